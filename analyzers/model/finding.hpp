@@ -1,0 +1,50 @@
+// One fault, as every report shows it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analyzers/model/rank_set.hpp"
+#include "analyzers/model/value.hpp"
+
+namespace hpcdiag {
+
+enum class Severity { kNote, kWarning, kError };
+
+// A place in the program. What is unknown is empty, or line 0.
+struct Location {
+  std::string path;  // of the source file, as the compiler recorded it
+  uint32_t line = 0;
+  std::string function;
+  std::string library;   // file name of the executable or shared library
+  uint64_t address = 0;  // in that library; tells sites apart when there are no lines
+
+  auto operator<=>(const Location&) const = default;
+};
+
+struct Cost {
+  std::optional<double> seconds;  // wall time that the fix is predicted to save
+  std::optional<uint64_t> bytes;  // summed over ranks
+  std::string text;               // in the user's terms: "4.1 MB a minute on each rank"
+};
+
+struct Finding {
+  std::string rule;
+  Severity severity = Severity::kWarning;
+  std::string summary;  // without the ranks, which reports add
+  RankSet ranks;
+  std::optional<Location> site;
+  std::string source_line;      // the text at `site`, if the file could be read
+  std::vector<Location> stack;  // innermost first
+  std::optional<uint64_t> count;
+  Cost cost;
+  std::string fix;
+  std::string remedy;  // a command or setting to paste, where the fix is one
+  std::vector<std::string> notes;
+  Value::Object evidence;
+  std::optional<size_t> explained_by;  // index in Report::findings
+};
+
+}  // namespace hpcdiag

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace hpcdiag {
+
+// A set of ranks, held as ranges so that its size does not follow the job's.
+class RankSet {
+ public:
+  struct Range {
+    int first;
+    int last;
+  };
+
+  void add(int rank);
+  void merge(const RankSet& other);
+  bool contains(int rank) const;
+  bool empty() const { return ranges_.empty(); }
+  uint64_t size() const;
+  const std::vector<Range>& ranges() const { return ranges_; }
+  std::string text() const;  // "0-3,7"
+
+ private:
+  std::vector<Range> ranges_;
+};
+
+}  // namespace hpcdiag

@@ -1,0 +1,37 @@
+# hpcdiag_warnings(<target>): the warnings that all product code builds with.
+function(hpcdiag_warnings target)
+  target_compile_options(${target} PRIVATE -Wall -Wextra $<$<BOOL:${HPCDIAG_WERROR}>:-Werror>)
+endfunction()
+
+# hpcdiag_component(<target> <STATIC|OBJECT|INTERFACE> <folder>)
+#
+# Makes a library of every source file under <folder>. Headers are included by their path from the
+# project's root, but through an include root that holds this folder alone: including a component
+# that is not linked fails to build.
+function(hpcdiag_component target type folder)
+  get_filename_component(folder ${folder} ABSOLUTE)
+  file(RELATIVE_PATH relative ${PROJECT_SOURCE_DIR} ${folder})
+  set(root ${PROJECT_BINARY_DIR}/include/${target})
+  get_filename_component(parent ${root}/${relative} DIRECTORY)
+  file(MAKE_DIRECTORY ${parent})
+  file(CREATE_LINK ${folder} ${root}/${relative} SYMBOLIC)
+
+  if(type STREQUAL "INTERFACE")
+    add_library(${target} INTERFACE)
+    target_include_directories(${target} INTERFACE ${root})
+  else()
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    add_library(${target} ${type} ${sources})
+    target_include_directories(${target} PUBLIC ${root})
+    hpcdiag_warnings(${target})
+  endif()
+endfunction()
+
+# hpcdiag_add_subdirectories(): adds each folder here that has a CMakeLists.txt of its own.
+macro(hpcdiag_add_subdirectories)
+  file(GLOB hpcdiag_lists CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/*/CMakeLists.txt)
+  foreach(hpcdiag_list IN LISTS hpcdiag_lists)
+    get_filename_component(hpcdiag_folder ${hpcdiag_list} DIRECTORY)
+    add_subdirectory(${hpcdiag_folder})
+  endforeach()
+endmacro()

@@ -1,0 +1,1 @@
+hpcdiag_component(hpcdiag_format INTERFACE format)
