@@ -1,0 +1,54 @@
+"""Fixtures for the end-to-end tests. docs/development.md describes them."""
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.hpcdiag import Hpcdiag  # noqa: E402
+from support.mpi import NAMES, find_mpi, installed_mpis, launch_environment  # noqa: E402
+from support.paths import Unavailable  # noqa: E402
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    """Reports a test that lacks an optional program as skipped, with the reason."""
+    report = (yield).get_result()
+    if call.excinfo and call.excinfo.errisinstance(Unavailable):
+        report.outcome = "skipped"
+        report.longrepr = (str(item.path), item.location[1] + 1, f"Skipped: {call.excinfo.value}")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _launch_environment():
+    with launch_environment():
+        yield
+
+
+@pytest.fixture(params=NAMES)
+def mpi(request):
+    """Runs the test once with each MPI."""
+    return find_mpi(request.param)
+
+
+@pytest.fixture
+def any_mpi():
+    """One MPI, for a test that does not depend on which."""
+    for found in installed_mpis():
+        return found
+    raise Unavailable("no MPI is installed")
+
+
+@pytest.fixture
+def openmpi():
+    return find_mpi("openmpi")
+
+
+@pytest.fixture
+def mpich():
+    return find_mpi("mpich")
+
+
+@pytest.fixture
+def hpcdiag(tmp_path):
+    """The command, with the test's own folder as its working directory."""
+    return Hpcdiag(tmp_path)
