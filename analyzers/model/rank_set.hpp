@@ -14,9 +14,13 @@ class RankSet {
     int last;
   };
 
-  void add(int rank);
+  void add(int rank) { add(Range{rank, rank}); }
+  void add(Range range);
   void merge(const RankSet& other);
-  bool contains(int rank) const;
+  bool contains(int rank) const { return overlaps(Range{rank, rank}); }
+  bool overlaps(Range range) const;
+  bool overlaps(const RankSet& other) const;
+  RankSet missing_below(int size) const;
   bool empty() const { return ranges_.empty(); }
   uint64_t size() const;
   const std::vector<Range>& ranges() const { return ranges_; }

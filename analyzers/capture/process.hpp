@@ -1,0 +1,88 @@
+// One process of a capture. Whatever the file held, no accessor reads out of bounds: an index or
+// Span that points nowhere gives nothing.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "libprobe/format/mpi.hpp"
+#include "libprobe/format/process.hpp"
+#include "libprobe/format/series.hpp"
+
+namespace hpcdiag {
+
+struct Sample {
+  uint64_t time_ns = 0;
+  uint64_t value = 0;
+};
+
+// Not for use by two threads at once.
+class Process {
+ public:
+  // `image` starts with an ImageHeader, and may be cut short or damaged.
+  explicit Process(std::vector<std::byte> image);
+
+  // The whole table of any kind of record. It lives as long as this object.
+  template <format::Record R>
+  std::span<const R> records() const {
+    const std::span<const std::byte> bytes = table(R::kKind, R::kVersion, sizeof(R));
+    return {reinterpret_cast<const R*>(bytes.data()), bytes.size() / sizeof(R)};
+  }
+  template <format::Record R>
+  std::span<const R> records(format::Span span) const {
+    const std::span<const R> all = records<R>();
+    if (uint64_t{span.first} + span.count > all.size()) return {};
+    return all.subspan(span.first, span.count);
+  }
+  template <format::Record R>
+  const R* record(uint64_t index) const {
+    const std::span<const R> all = records<R>();
+    return index < all.size() ? &all[index] : nullptr;
+  }
+  std::string_view text(format::Span span) const;
+
+  // False if too little is left even to say which process this was.
+  bool identified() const { return record<format::ProcessRecord>(0) != nullptr; }
+  const format::ProcessRecord& info() const { return info_; }
+  // Null unless the process called MPI.
+  const format::MpiRecord* mpi() const;
+  format::MpiState mpi_state() const;
+  // In MPI_COMM_WORLD; the launcher's where MPI gave none or disagrees with the launcher; else 0.
+  int rank() const;
+  // The launcher started several processes, but this one is alone in its world.
+  bool launcher_mismatch() const;
+
+  bool sealed() const { return sealed_; }  // it ended in order
+  bool damaged() const { return damaged_; }
+  // A table that was asked for has a version which this build cannot read.
+  bool has_unreadable_table() const { return has_unreadable_table_; }
+  int write_error() const { return write_error_; }
+  uint64_t lost(format::Evidence evidence) const;
+
+  double seconds(uint64_t ticks) const;  // of a duration
+  double since_start_s(uint64_t time_ns) const;
+  // Earliest first.
+  std::vector<Sample> series(format::Metric metric, uint32_t subject = 0) const;
+
+ private:
+  struct Section {
+    format::SectionHeader header;
+    size_t records_at;
+  };
+
+  void index_sections();
+  std::span<const std::byte> table(uint16_t kind, uint16_t version, size_t record_size) const;
+
+  std::vector<std::byte> image_;
+  std::vector<Section> sections_;
+  mutable std::map<uint16_t, std::vector<std::byte>> tables_;
+  format::ProcessRecord info_{};
+  int write_error_ = 0;
+  bool sealed_ = false;
+  bool damaged_ = false;
+  mutable bool has_unreadable_table_ = false;
+};
+
+}  // namespace hpcdiag

@@ -1,0 +1,27 @@
+// From a capture to its Report.
+#pragma once
+
+#include <string_view>
+
+#include "analyzers/model/input_error.hpp"
+#include "analyzers/model/report.hpp"
+
+namespace hpcdiag {
+
+// Throws InputError if `folder` is not a capture. A damaged or empty capture gives a Report that is
+// not complete. Resolved symbols are left in the folder if it is writable. The Report does not
+// depend on `threads`; 0 chooses by the size of the capture.
+Report analyze(const std::string& folder, unsigned threads = 0);
+
+struct RuleInfo {
+  std::string_view name;
+  std::string_view family;
+  Severity worst = Severity::kWarning;
+  std::string_view summary;  // one line
+  std::string_view page;     // the manual page, in Markdown
+};
+
+// By family, then by name.
+const std::vector<RuleInfo>& rule_catalogue();
+
+}  // namespace hpcdiag

@@ -1,0 +1,47 @@
+// From the addresses in a capture to places in the user's source.
+#pragma once
+
+#include <memory>
+
+#include "analyzers/capture/process.hpp"
+#include "analyzers/model/finding.hpp"
+
+namespace hpcdiag {
+
+// The line that the user is to look at.
+struct Blame {
+  Location site;  // without an address if it has a line, so that it can key a map over all ranks
+  std::string source_line;
+  std::vector<Location> stack;  // innermost first
+
+  auto operator<=>(const Blame&) const = default;
+};
+
+// Sets the finding's site, source line and stack, and says how to get lines if there are none.
+void place(Finding& finding, const Blame& blame);
+
+// Safe for use by several threads.
+class Symbols {
+ public:
+  // Starts from the cache in the capture's folder, if there is one.
+  explicit Symbols(std::string folder);
+  ~Symbols();
+
+  // Uses the stack with this index; without one (kNoIndex), `caller` alone.
+  Blame blame(const Process& process, uint32_t stack, format::Frame caller);
+
+  // Resolves every address of the process, so that the cache serves rules that are yet to come.
+  void resolve_all(const Process& process);
+
+  // Files whose lines could not be had because they are gone or were rebuilt, in words.
+  std::vector<std::string> notes() const;
+
+  // Does nothing if nothing is new, or if the folder is read-only.
+  void save_cache() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace hpcdiag
