@@ -1,0 +1,91 @@
+// Building blocks. Strings become text nodes and are never parsed as markup.
+
+/**
+ * @template {Element} T
+ * @param {T} element
+ * @param {Record<string, string | number>} attributes
+ * @param {Child[]} children
+ */
+function populate(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
+  for (const child of children) if (child) element.append(child);
+  return element;
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {Child[]} children
+ */
+function html(tag, attributes = {}, ...children) {
+  return populate(document.createElement(tag), attributes, children);
+}
+
+/**
+ * @template {keyof SVGElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {Child[]} children
+ */
+function svg(tag, attributes = {}, ...children) {
+  return populate(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+/** @param {string} text */
+function code(text) {
+  return html("code", {}, text);
+}
+
+/** @param {Child[]} children */
+function muted(...children) {
+  return html("span", { class: "muted" }, ...children);
+}
+
+const TONE_MARKS = { error: "✕", warning: "▲", note: "●", good: "✓", muted: "–" };
+
+/**
+ * The mark and the word carry the meaning; colour only repeats it.
+ * @param {keyof typeof TONE_MARKS} tone
+ * @param {string} text
+ */
+function badge(tone, text) {
+  const mark = html("span", { "aria-hidden": "true" }, `${TONE_MARKS[tone]} `);
+  return html("span", { class: `badge tone-${tone}` }, mark, text);
+}
+
+/**
+ * Labelled values, without those that are absent.
+ * @param {[string, Child][]} pairs
+ * @param {string} className
+ */
+function facts(pairs, className = "facts") {
+  const items = pairs
+    .filter(([, value]) => value)
+    .flatMap(([label, value]) => [html("dt", {}, label), html("dd", {}, value)]);
+  return populate(html("dl"), { class: className }, items);
+}
+
+/**
+ * @param {string} title
+ * @param {Child} control shown beside the title
+ * @param {Child[]} children
+ */
+function card(title, control, ...children) {
+  const head = html("div", { class: "card-head" }, html("h3", {}, title), control);
+  return html("div", { class: "card flow" }, head, ...children);
+}
+
+/**
+ * A card with a menu that chooses what it shows.
+ * @param {string} title
+ * @param {string} menuLabel
+ * @param {{name: string, render(): Node}[]} views
+ */
+function cardWithViews(title, menuLabel, views) {
+  const options = views.map((view) => html("option", {}, view.name));
+  const menu = html("select", { "aria-label": menuLabel }, ...options);
+  const body = html("div", {}, views[0].render());
+  menu.addEventListener("change", () => body.replaceChildren(views[menu.selectedIndex].render()));
+  return card(title, views.length > 1 ? menu : muted(views[0].name), body);
+}

@@ -1,0 +1,25 @@
+interface Cause {
+  finding: number;
+  severity: Severity;
+  symptoms: number[];
+}
+
+interface HpcReport {
+  run: {
+    command: string[];
+    command_line: string | null;
+    ranks: number;
+    hosts: number;
+    wall_s: number | null;
+    complete: boolean;
+    exit_status: number | null;
+    mpi_library: string | null;
+    problems: string[];
+    notes: string[];
+  };
+  verdict: {
+    status: "error" | "warning" | "inconclusive" | "partial" | "clean";
+    text: string;
+    causes: Cause[];
+  };
+}

@@ -1,0 +1,53 @@
+// The JSON report. Each section adds its own member in sections/<name>.d.ts.
+interface HpcReport {
+  schema: number;
+}
+
+type Severity = "error" | "warning" | "note";
+
+interface Site {
+  file: string | null;
+  line: number | null;
+  function: string | null;
+  path: string | null;
+  library: string | null;
+  address: string | null;
+}
+
+/** A string is always text. `null` and `false` are left out, so that parts can be conditional. */
+type Child = Node | string | null | false;
+
+interface PageSection {
+  id: string;
+  /** Its heading and its link in the navigation bar; without one it has neither. */
+  title?: string;
+  order: number;
+  /** `null` leaves the section out. */
+  render(report: HpcReport): Child[] | null;
+}
+
+interface Column<Row> {
+  title: string;
+  cell(row: Row): Child;
+  /** Makes the column sortable. */
+  key?(row: Row): number | string;
+  numeric?: boolean;
+}
+
+type XY = [number, number];
+
+interface Series {
+  name: string;
+  /** In order of x. */
+  points: XY[];
+}
+
+interface PlotOptions {
+  /** What a screen reader calls the plot. */
+  label: string;
+  /** x is in seconds. */
+  series: Series[];
+  yTitle: string;
+  yUnit: "bytes" | "count";
+  stacked?: boolean;
+}

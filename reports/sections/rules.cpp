@@ -1,0 +1,61 @@
+// Which rules passed, and which could not be judged and why.
+#include <algorithm>
+
+#include "analyzers/model/wording.hpp"
+#include "reports/section.hpp"
+
+namespace hpcdiag::reports {
+namespace {
+
+struct RuleGroup {
+  std::string reason;
+  std::string names;
+};
+
+std::vector<RuleGroup> groups_by_reason(const Report& report, RuleStatus status) {
+  std::vector<RuleGroup> groups;
+  for (const RuleOutcome& outcome : report.rules) {
+    if (outcome.status != status) continue;
+    const auto same = std::find_if(groups.begin(), groups.end(), [&](const RuleGroup& group) {
+      return group.reason == outcome.reason;
+    });
+    if (same == groups.end()) {
+      groups.push_back({outcome.reason, outcome.rule});
+    } else {
+      same->names += ", " + outcome.rule;
+    }
+  }
+  return groups;
+}
+
+void write_status(const Report& report, RuleStatus status, std::string_view label,
+                  TextWriter& out) {
+  for (const RuleGroup& group : groups_by_reason(report, status)) {
+    out.summary_line(label, group.names + (group.reason.empty() ? "" : " (" + group.reason + ')'));
+  }
+}
+
+void write_text(const Report& report, TextWriter& out) {
+  write_status(report, RuleStatus::kPassed, report.run.complete ? "passed" : "passed so far", out);
+  write_status(report, RuleStatus::kNotEvaluated, "not judged", out);
+  write_status(report, RuleStatus::kNotApplicable, "not applicable", out);
+}
+
+Value outcome_json(const RuleOutcome& outcome) {
+  return Value::Object{{"rule", outcome.rule},
+                       {"family", outcome.family},
+                       {"status", std::string(status_name(outcome.status))},
+                       {"reason", or_null(outcome.reason)}};
+}
+
+void add_json(const Report& report, Value::Object& members) {
+  members.emplace_back("rules", list_json(report.rules, outcome_json));
+}
+
+}  // namespace
+
+Section rules_section() {
+  return {90, write_text, add_json};
+}
+
+}  // namespace hpcdiag::reports

@@ -1,0 +1,71 @@
+// What was run, and whether all of it was seen.
+#include <fmt/core.h>
+
+#include "analyzers/model/wording.hpp"
+#include "reports/section.hpp"
+
+namespace hpcdiag::reports {
+namespace {
+
+// Quoted as a shell would need it, so that the arguments' bounds show.
+std::string quoted(const std::string& word) {
+  if (!word.empty() && word.find_first_of(" \t\n\"'\\$`!*?[]{}()<>|&;#~") == std::string::npos) {
+    return word;
+  }
+  std::string text = "'";
+  for (const char character : word) text += character == '\'' ? "'\\''" : std::string(1, character);
+  return text + '\'';
+}
+
+std::string command_line(const RunSummary& run) {
+  std::string line;
+  for (const std::string& word : run.command) line += (line.empty() ? "" : " ") + quoted(word);
+  return line;
+}
+
+std::string figures(const RunSummary& run) {
+  std::string text = run.ranks == 0
+                         ? "no ranks recorded"
+                         : plural(run.ranks, "rank") + " on " + plural(run.hosts, "host");
+  if (run.wall_s) text += ", " + duration_text(*run.wall_s);
+  if (run.exit_status) text += fmt::format(", exit status {}", *run.exit_status);
+  return text;
+}
+
+void write_text(const Report& report, TextWriter& out) {
+  const RunSummary& run = report.run;
+  out.write("hpcdiag: ", Style::kStrong);
+  out.write(run.command.empty() ? figures(run) : command_line(run) + " (" + figures(run) + ')');
+  out.end_line();
+  if (!run.complete) {
+    out.paragraph();
+    out.write("INCOMPLETE: the capture is incomplete, so faults may have gone unseen",
+              Style::kWarning);
+    out.end_line();
+    for (const std::string& problem : run.problems) out.write("  - " + problem).end_line();
+    out.paragraph();
+  }
+  for (const std::string& note : run.notes) out.write("  note: " + note).end_line();
+}
+
+void add_json(const Report& report, Value::Object& members) {
+  const RunSummary& run = report.run;
+  members.emplace_back("run", Value::Object{{"command", list_json(run.command)},
+                                            {"command_line", or_null(command_line(run))},
+                                            {"ranks", run.ranks},
+                                            {"hosts", run.hosts},
+                                            {"wall_s", or_null(run.wall_s)},
+                                            {"complete", run.complete},
+                                            {"exit_status", or_null(run.exit_status)},
+                                            {"mpi_library", or_null(run.mpi_library)},
+                                            {"problems", list_json(run.problems)},
+                                            {"notes", list_json(run.notes)}});
+}
+
+}  // namespace
+
+Section run_section() {
+  return {10, write_text, add_json};
+}
+
+}  // namespace hpcdiag::reports
