@@ -73,10 +73,10 @@ function plotLegend({ series, yUnit }) {
   const when = muted();
   const values = series.map(() => html("strong"));
   const entries = series.map(({ name }, index) =>
-    html("span", {}, svg("svg", { width: 26, height: 8 }, seriesLine(index, "0,4 26,4")), name, values[index]));
+    html("span", {}, svg("svg", { width: 26, height: 8 }, seriesLine(index, "0,4 26,4")), `${name}:`, values[index]));
   /** @param {number | null} time null for each series' last value */
   function readOff(time) {
-    when.textContent = time === null ? "Last sample:" : `At ${formatSeconds(time)}:`;
+    when.textContent = time === null ? "Last sample" : `At ${formatSeconds(time)}`;
     series.forEach(({ points }, index) => {
       const value = valueAt(points, time ?? points[points.length - 1][0]);
       values[index].textContent = value === null ? "–" : format(value);

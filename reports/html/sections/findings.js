@@ -65,9 +65,9 @@
           ["Fix", finding.fix && html("strong", {}, finding.fix)],
           ["Try", remedy && html("pre", { class: "remedy" }, code(remedy))],
           ["Notes", notes.length > 0 && html("div", {}, ...notes.map((note) => html("p", {}, note)))],
-          ["Rule", html("span", {}, link, muted(" · more from ", code(`hpcdiag explain ${rule}`)))],
-          ["Details", details(finding)],
           ["Explains", symptoms],
+          ["Details", details(finding)],
+          ["Rule", html("span", {}, link, muted(" · more from ", code(`hpcdiag explain ${rule}`)))],
         ])));
   }
 

@@ -27,7 +27,7 @@
       FUNCTION_COLUMN,
       ...TOTAL_COLUMNS,
       { title: "Per call", numeric: true, cell: (row) => formatSeconds(mean(row)), key: mean },
-      { title: "Share of these calls' time", numeric: true, cell: (row) => shareBar(row.seconds / (total || 1)) },
+      { title: "Share of total time", numeric: true, cell: (row) => shareBar(row.seconds / (total || 1)) },
     ], calls, SHOWN_ROWS));
   }
 
