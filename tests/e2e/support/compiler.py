@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import re
 import shutil
 from pathlib import Path
 from typing import Optional
@@ -12,15 +13,17 @@ from .process import Command, run
 LANGUAGES = {".c": "c", ".cpp": "c++", ".f": "fortran", ".f90": "fortran", ".F90": "fortran"}
 PLAIN_COMPILERS = {"c": "gcc", "c++": "g++", "fortran": "gfortran"}
 CACHE = BUILD / "test-programs"
+_INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 
 
 def _fingerprint(source: Path, command: list[str]) -> str:
     digest = hashlib.sha256(repr(command).encode())
     digest.update(str(Path(command[0]).resolve().stat().st_mtime_ns).encode())
-    # Whatever the program may include or link: its neighbours, and files that the flags name.
-    headers = [path for kind in ("*.h", "*.hpp", "*.inc") for path in source.parent.glob(kind)]
-    named = [Path(word) for word in command[1:] if word.startswith("/")]
-    for path in sorted(filter(Path.is_file, headers + named)):
+    # Whatever the program may include or link: nearby headers, and files that it or a flag names.
+    inputs = [path for kind in ("*.h", "*.hpp", "*.inc") for path in source.parent.glob(kind)]
+    inputs += [source.parent / name for name in _INCLUDE.findall(source.read_text(errors="ignore"))]
+    inputs += [Path(word) for word in command[1:] if word.startswith("/")]
+    for path in sorted(filter(Path.is_file, inputs)):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 

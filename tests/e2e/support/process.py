@@ -60,7 +60,8 @@ class Process:
     def __init__(self, command: Command, *, env: Optional[Environment] = None,
                  cwd: Optional[Path] = None, stdin: str = "") -> None:
         self.command = [str(word) for word in command]
-        merged = {**os.environ, **(env or {})}
+        merged: dict[str, Optional[str]] = dict(os.environ)
+        merged.update(env or {})
         # Files rather than pipes, which an orphan could hold open.
         self._stdout = tempfile.TemporaryFile()
         self._stderr = tempfile.TemporaryFile()

@@ -1,0 +1,18 @@
+! Each step frees the datatype that it made.
+program datatype
+  use mpi
+  implicit none
+  integer, parameter :: n = 16
+  real(8) :: matrix(n, n)
+  integer :: row, step, ierr
+
+  call MPI_Init(ierr)
+  matrix = 1
+  do step = 1, 100
+    call MPI_Type_vector(n, 1, n, MPI_REAL8, row, ierr)
+    call MPI_Type_commit(row, ierr)
+    call MPI_Bcast(matrix, 1, row, 0, MPI_COMM_WORLD, ierr)
+    call MPI_Type_free(row, ierr)
+  end do
+  call MPI_Finalize(ierr)
+end program

@@ -1,0 +1,2 @@
+// The same program, started by the launcher of the MPI that it was built with.
+#include "hello.c"

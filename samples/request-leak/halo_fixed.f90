@@ -1,0 +1,48 @@
+! The halo exchange waits for its sends, and so needs no barrier.
+program halo
+  use mpi
+  implicit none
+  integer, parameter :: n = 128, fields = 400, steps = 100
+  real(8) :: edges(n, fields), ghosts(n, fields)
+  integer :: comm, rank, ranks, left, right, step, ierr
+
+  call MPI_Init(ierr)
+  comm = MPI_COMM_WORLD
+  call MPI_Comm_rank(comm, rank, ierr)
+  call MPI_Comm_size(comm, ranks, ierr)
+  left = modulo(rank - 1, ranks)
+  right = modulo(rank + 1, ranks)
+  edges = rank
+  do step = 1, steps
+    call exchange_halo()
+    call relax()
+  end do
+  if (rank == 0) print '(a, f6.3)', 'mean value: ', sum(edges) / size(edges)
+  call MPI_Finalize(ierr)
+
+contains
+
+  subroutine exchange_halo()
+    integer :: f, reqs(fields)
+    do f = 1, fields
+      call MPI_Isend(edges(1, f), n, MPI_REAL8, left, f, comm, reqs(f), ierr)
+    end do
+    do f = 1, fields
+      call MPI_Recv(ghosts(1, f), n, MPI_REAL8, right, f, comm, MPI_STATUS_IGNORE, ierr)
+    end do
+    call MPI_Waitall(fields, reqs, MPI_STATUSES_IGNORE, ierr)
+  end subroutine
+
+  ! Stands in for the solver: 20 ms of work.
+  subroutine relax()
+    real(8) :: start, now
+    call cpu_time(start)
+    ghosts = (edges + ghosts) / 2
+    now = start
+    do while (now - start < 0.02d0)
+      edges = (edges + ghosts) / 2
+      call cpu_time(now)
+    end do
+  end subroutine
+
+end program

@@ -1,0 +1,112 @@
+"""Real programs from Debian's packages, set up for short runs whose results repeat exactly.
+
+Each function writes its inputs into a folder, where the job must then run.
+"""
+
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable
+
+from .mpi import Mpi
+from .paths import Unavailable
+from .process import Command, Word, run
+
+# Threads would make sums differ from run to run.
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+@dataclass(frozen=True)
+class Application:
+    command: list[Word]  # of one rank
+    # From the job's standard output to what it computed, without timings. Reading a result file
+    # removes it, so that a later run cannot pass on an earlier one's.
+    results: Callable[[str], list[str]]
+
+
+def _program(name: str, package: str) -> str:
+    found = shutil.which(name)
+    if not found:
+        raise Unavailable(f"{name} is not installed (Debian package {package})")
+    return found
+
+
+def _file(pattern: str, package: str) -> Path:
+    for path in sorted(Path("/usr").glob(pattern)):
+        return path
+    raise Unavailable(f"/usr/{pattern} is not installed (Debian package {package})")
+
+
+def _take(path: Path) -> str:
+    text = path.read_text()
+    path.unlink()
+    return text
+
+
+def _matching(pattern: str, text: str) -> list[str]:
+    return re.findall(pattern, text, re.MULTILINE)
+
+
+def lammps_input(folder: Path, script: str) -> Application:
+    """LAMMPS (Open MPI) on any script. The results are its thermodynamic output."""
+    (folder / "in.lammps").write_text(script)
+    return Application([_program("lmp", "lammps"), "-in", "in.lammps", "-log", "none"],
+                       lambda output: _matching(r"^ *\d+(?: +[-+.\de]+){3,} *$", output))
+
+
+def lammps(folder: Path, steps: int = 250) -> Application:
+    """The `melt` example: 4,000 Lennard-Jones atoms."""
+    script = _file("share/lammps/examples/melt/in.melt", "lammps-examples").read_text()
+    return lammps_input(folder, re.sub(r"(?m)^run\s.*", f"run {steps}", script))
+
+
+def gromacs(folder: Path, steps: int = 500, threads: int = 1) -> Application:
+    """GROMACS (Open MPI): a 3 nm box of water with PME. The results are the final coordinates."""
+    gmx, gmx_mpi = _program("gmx", "gromacs"), _program("gmx_mpi", "gromacs")
+    (folder / "topol.top").write_text(
+        '#include "oplsaa.ff/forcefield.itp"\n#include "oplsaa.ff/spce.itp"\n'
+        "[ system ]\nwater\n[ molecules ]\n")
+    (folder / "grompp.mdp").write_text(
+        f"nsteps = {steps}\ndt = 0.001\ncoulombtype = PME\ngen-vel = yes\ngen-seed = 1\n")
+    run([gmx, "solvate", "-cs", "spc216", "-box", 3, "-o", "conf.gro", "-p", "topol.top"],
+        cwd=folder).expect(0)
+    run([gmx, "grompp"], cwd=folder).expect(0)
+    command: Command = [gmx_mpi, "-nobackup", "mdrun", "-reprod", "-ntomp", threads]
+    return Application(list(command), lambda _: _take(folder / "confout.gro").splitlines())
+
+
+def hpcc(folder: Path) -> Application:
+    """HPC Challenge (Open MPI) for 2 ranks. The results are its verdicts and residuals."""
+    example = _file("share/doc/hpcc/examples/_hpccinf.txt", "hpcc").read_text()
+    (folder / "hpccinf.txt").write_text(re.sub(r"(?m)^\d+(\s+Ps)$", r"1\1", example))
+    verdicts = r"^(?:Success|HPL_\w*norm\w*|PTRANS_residual|MPIFFT_maxErr|MPIRandom\w*_Errors)=.*"
+    return Application([_program("hpcc", "hpcc")],
+                       lambda _: _matching(verdicts, _take(folder / "hpccoutf.txt")))
+
+
+def petsc_flags() -> list[str]:
+    """The flags with which Open MPI's compiler builds a PETSc program."""
+    flags = run(["pkg-config", "--cflags", "--libs", "PETSc"])
+    if flags.returncode != 0:
+        raise Unavailable("PETSc is not installed (Debian package libpetsc-real-dev)")
+    return [*flags.stdout.split(), "-lm"]
+
+
+def petsc(openmpi: Mpi) -> Application:
+    """PETSc's driven cavity tutorial, with multigrid. The results are its residual norms."""
+    source = _file("share/petsc/*/share/petsc/examples/src/snes/tutorials/ex19.c",
+                   "libpetsc3.18-dev-examples")
+    return Application([openmpi.compile(source, *petsc_flags()), "-da_refine", 4, "-pc_type", "mg",
+                        "-snes_monitor", "-ksp_monitor"], str.splitlines)
+
+
+def scalapack(folder: Path, mpi: Mpi) -> Application:
+    """ScaLAPACK's LU tester, for 2 ranks. The results are its residuals and verdicts."""
+    tester = _file(f"lib/*/scalapack/{mpi.name}-tests/xdlu", "scalapack-mpi-test")
+    cases = _file("share/scalapack/LU.dat", "scalapack-test-common").read_text()
+    for label, values in (("number of process grids", "2"), ("values of P", "1 2"),
+                          ("values of Q", "2 1")):
+        cases = re.sub(rf"(?m)^[\d ]+(\s+{label})", rf"{values}\1", cases)
+    (folder / "LU.dat").write_text(cases)
+    return Application([tester], lambda output: _matching(r"(?:PASSED|FAILED)$|^.* tests .*", output))
