@@ -1,0 +1,42 @@
+find_package(CLI11 REQUIRED)
+
+# hpcdiag_cli_registry(<folder> <header> <Type> <plural>): defines all_<plural>(), which calls the
+# function NAME_<type>() of each file <folder>/NAME.cpp.
+function(hpcdiag_cli_registry folder header type plural)
+  string(TOLOWER ${type} suffix)
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/*.cpp)
+  foreach(file IN LISTS files)
+    get_filename_component(name ${file} NAME_WE)
+    string(APPEND declarations "${type} ${name}_${suffix}();\n")
+    string(APPEND calls "${name}_${suffix}(), ")
+  endforeach()
+  configure_file(registry.cpp.in all_${plural}.cpp @ONLY)
+  target_sources(hpcdiag PRIVATE ${files} ${CMAKE_CURRENT_BINARY_DIR}/all_${plural}.cpp)
+endfunction()
+
+hpcdiag_component(hpcdiag_cli_support STATIC support)
+hpcdiag_component(hpcdiag_cli_headers INTERFACE .)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp launch/*.cpp)
+add_executable(hpcdiag ${sources})
+hpcdiag_cli_registry(commands command.hpp Command commands)
+hpcdiag_cli_registry(recording launch/recording.hpp Recording recordings)
+hpcdiag_cli_registry(criteria gate.hpp Criterion criteria)
+hpcdiag_warnings(hpcdiag)
+target_link_libraries(hpcdiag PRIVATE hpcdiag_cli_headers hpcdiag_cli_support hpcdiag_format
+                                      hpcdiag_engine hpcdiag_reports CLI11::CLI11)
+# Optimising the parser would double its build time to save microseconds.
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0
+                            COMPILE_DEFINITIONS HPCDIAG_VERSION="${PROJECT_VERSION}")
+install(TARGETS hpcdiag RUNTIME DESTINATION bin)
+
+if(HPCDIAG_PROBE)
+  add_executable(hpcdiag-agent agent/main.cpp)
+  hpcdiag_warnings(hpcdiag-agent)
+  target_link_libraries(hpcdiag-agent PRIVATE hpcdiag_cli_support)
+  target_link_options(hpcdiag-agent PRIVATE -static-libstdc++ -static-libgcc -Wl,--gc-sections)
+  set_target_properties(hpcdiag-agent PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+  add_dependencies(hpcdiag hpcdiag-agent)
+  install(TARGETS hpcdiag-agent RUNTIME DESTINATION lib/hpcdiag)
+endif()

@@ -1,0 +1,98 @@
+#include <fmt/core.h>
+
+#include "analyzers/capture/job.hpp"
+#include "libprobe/format/environment.hpp"
+#include "tools/cli/launch/application.hpp"
+#include "tools/cli/launch/capture_folder.hpp"
+#include "tools/cli/launch/forwarding.hpp"
+#include "tools/cli/launch/recording.hpp"
+#include "tools/cli/launch/step.hpp"
+#include "tools/cli/output.hpp"
+#include "tools/cli/support/execute.hpp"
+
+namespace hpcdiag::cli {
+namespace {
+
+// Every rank of the step comes to the same folder, without talking to the others.
+CaptureFolder join_folder(const std::optional<std::string>& chosen, const Step& step) {
+  std::string path = chosen.value_or("hpcdiag-" + step.key);
+  if (auto folder = CaptureFolder::claim(path, step.key)) return *folder;
+
+  while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  const bool has_name = file_name(path) != "." && file_name(path) != "..";
+  const auto beside =
+      CaptureFolder::claim(path + (has_name ? "-" : "/hpcdiag-") + step.key, step.key);
+  if (!beside) throw Error(fmt::format("'{}' is not empty. Choose another folder with -o", path));
+  if (beside->claimed_first()) {
+    say(fmt::format("'{}' is not empty, so this job is recorded in '{}'", path, beside->name()));
+  }
+  return *beside;
+}
+
+bool joins_outer_run(const std::optional<std::string>& chosen) {
+  const std::string outer = variable(format::kOutputVariable);
+  return !outer.empty() && (!chosen || real_path(*chosen) == outer);
+}
+
+ForwardedCommand recorded_command(const Arguments& arguments, const Words& command,
+                                  const Step& step) {
+  JobEnvironment environment = recording_environment(arguments);
+  const std::optional<std::string> chosen = arguments.value("--output");
+  if (joins_outer_run(chosen)) {
+    environment.set(format::kOutputVariable, variable(format::kOutputVariable));
+    return {command, std::move(environment)};
+  }
+
+  const CaptureFolder folder = join_folder(chosen, step);
+  if (folder.claimed_first()) {
+    const Job job = describe_job(command);
+    write_job(folder.absolute_path(), job);
+    if (!job.diagnosis.empty()) say(job.diagnosis);
+    if (!chosen) say(fmt::format("recording. For the diagnosis: hpcdiag report {}", folder.name()));
+  }
+  environment.set(format::kOutputVariable, folder.absolute_path());
+  environment.set(format::kStepVariable, step.key);
+  return {command, std::move(environment)};
+}
+
+int exec(const Arguments& arguments) {
+  Words command = arguments.values("PROGRAM");
+  std::string& program = command.front();
+  // A program that cannot start should leave no capture.
+  if (const std::optional<std::string> path = find_program(program)) {
+    if (parent_folder(*path) == ".") program = *path;  // as mpirun does, in whose place we look
+    const Step step = current_step();
+    std::optional<ForwardedCommand> recorded;
+    try {
+      recorded = recorded_command(arguments, command, step);
+    } catch (const std::exception& error) {
+      // The job has waited in a queue for these nodes: it runs in any case.
+      if (step.rank == 0) say(fmt::format("running without recording: {}", error.what()));
+    }
+    if (recorded) throw start_failure(program, recorded->execute());
+  }
+  throw start_failure(program, execute(program, command));
+}
+
+}  // namespace
+
+Command exec_command() {
+  Command command{.name = "exec",
+                  .summary = "Record one rank, under any launcher",
+                  .options = {{.kind = Option::Kind::kCommandLine,
+                               .name = "PROGRAM",
+                               .help = "The program and its arguments, after --"},
+                              {.kind = Option::Kind::kValue,
+                               .name = "--output",
+                               .help = "A new or empty folder (default: hpcdiag-STEP)",
+                               .value_name = "DIR",
+                               .short_name = "-o"}},
+                  .run = exec,
+                  .footer =
+                      "Example: srun hpcdiag exec -o capture -- ./app input.dat\n"
+                      "Afterwards: hpcdiag report capture"};
+  command.add(recording_options());
+  return command;
+}
+
+}  // namespace hpcdiag::cli

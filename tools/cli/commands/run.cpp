@@ -1,0 +1,155 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+#include <chrono>
+#include <cstring>
+#include <ctime>
+
+#include "analyzers/capture/job.hpp"
+#include "analyzers/engine/analyze.hpp"
+#include "libprobe/format/environment.hpp"
+#include "reports/report.hpp"
+#include "tools/cli/gate.hpp"
+#include "tools/cli/launch/application.hpp"
+#include "tools/cli/launch/capture_folder.hpp"
+#include "tools/cli/launch/forwarding.hpp"
+#include "tools/cli/launch/recording.hpp"
+#include "tools/cli/launch/step.hpp"
+#include "tools/cli/launch/supervisor.hpp"
+#include "tools/cli/output.hpp"
+#include "tools/cli/support/execute.hpp"
+
+namespace hpcdiag::cli {
+namespace {
+
+std::string time_stamp() {
+  const std::time_t now = std::time(nullptr);
+  std::tm local{};
+  std::array<char, 32> text{};
+  std::strftime(text.data(), text.size(), "%Y%m%d-%H%M%S", localtime_r(&now, &local));
+  return text.data();
+}
+
+CaptureFolder claim_folder(const std::optional<std::string>& chosen, const Words& command) {
+  const std::string owner = unique_key();
+  if (chosen) {
+    if (auto folder = CaptureFolder::claim(*chosen, owner)) return *folder;
+    throw Error(fmt::format(
+        "'{}' is not empty, and a capture needs a folder of its own. Remove it, or choose another "
+        "with -o",
+        *chosen));
+  }
+  const std::string name = fmt::format("hpcdiag-{}-{}", application_name(command), time_stamp());
+  for (int number = 1;; ++number) {
+    const std::string path = number == 1 ? name : fmt::format("{}-{}", name, number);
+    if (exists(path)) continue;
+    if (auto folder = CaptureFolder::claim(path, owner)) return *folder;
+  }
+}
+
+// Fills in how `job` ended. If it never starts, throws and leaves no capture.
+void run_job(Supervisor& supervisor, const CaptureFolder& folder, JobEnvironment environment,
+             Job& job) {
+  try {
+    environment.set(format::kOutputVariable, folder.absolute_path());
+    environment.unset(format::kStepVariable);  // the command may hold many launches
+    const ForwardedCommand command(job.command, std::move(environment));
+    write_job(folder.absolute_path(), job);
+
+    const auto start = std::chrono::steady_clock::now();
+    const Supervisor::Ending ending = supervisor.run_job([&] { return command.execute(); });
+    if (ending.start_error != 0) throw start_failure(job.command.front(), ending.start_error);
+    job.wall_s = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    job.exit_status = ending.status;
+    if (ending.signal != 0) job.signal = ending.signal;
+  } catch (...) {
+    folder.abandon();
+    throw;
+  }
+}
+
+// A full disk should not cost the user the diagnosis too.
+bool succeeds(const std::function<void()>& action) {
+  try {
+    action();
+    return true;
+  } catch (const std::exception& error) {
+    say(error.what());
+    return false;
+  }
+}
+
+// Returns the gate's exit status.
+int diagnose(const CaptureFolder& folder, const std::optional<Gate>& gate) {
+  Report report;
+  if (!succeeds([&] { report = analyze(folder.absolute_path()); })) return kExitBadInput;
+  const bool has_page = succeeds(
+      [&] { write_file(folder.absolute_path() + "/report.html", reports::render_html(report)); });
+  print_to_stderr("\n" + reports::render_text(report, {.colour = wants_colour(STDERR_FILENO)}) +
+                  "\n");
+  say(has_page ? fmt::format("the full report is {}/report.html", folder.name())
+               : fmt::format("the capture is in {}", folder.name()));
+  if (!gate) return kExitClean;
+  const Verdict verdict = gate->judge(report);
+  print_to_stderr(verdict.line());
+  return verdict.exit_status();
+}
+
+// In a child, so that not even a crash or the out-of-memory killer costs the job its exit status.
+int diagnose_apart(Supervisor& supervisor, const CaptureFolder& folder,
+                   const std::optional<Gate>& gate) {
+  Supervisor::Ending ending{.status = kExitBadInput};
+  succeeds([&] {
+    ending = supervisor.run([&] {
+      std::signal(SIGPIPE, SIG_IGN);
+      std::signal(SIGXFSZ, SIG_IGN);
+      return diagnose(folder, gate);
+    });
+  });
+  if (ending.signal == 0) return ending.status;
+  say(fmt::format("the analysis was stopped ({}). To try again: hpcdiag report {}",
+                  strsignal(ending.signal), folder.name()));
+  return kExitCannotVouch;
+}
+
+int run(const Arguments& arguments) {
+  std::optional<Gate> gate;
+  if (arguments.has_any(Gate::options())) gate.emplace(arguments);
+  JobEnvironment environment = recording_environment(arguments);
+  Job job = describe_job(arguments.values("COMMAND"));
+
+  Supervisor supervisor;
+  const CaptureFolder folder = claim_folder(arguments.value("--output"), job.command);
+  run_job(supervisor, folder, std::move(environment), job);
+  succeeds([&] { write_job(folder.absolute_path(), job); });
+
+  if (job.exit_status != 0) gate.reset();
+  const int gate_status = diagnose_apart(supervisor, folder, gate);
+  return gate ? gate_status : *job.exit_status;
+}
+
+}  // namespace
+
+Command run_command() {
+  Command command{
+      .name = "run",
+      .summary = "Run a job and diagnose it",
+      .options = {{.kind = Option::Kind::kCommandLine,
+                   .name = "COMMAND",
+                   .help = "The job, with its launcher, after --"},
+                  {.kind = Option::Kind::kValue,
+                   .name = "--output",
+                   .help = "A new or empty folder (default: hpcdiag-PROGRAM-TIME)",
+                   .value_name = "DIR",
+                   .short_name = "-o"}},
+      .run = run,
+      .footer =
+          "Example: hpcdiag run -- mpirun -n 4 ./app input.dat\n"
+          "Exit status: the job's. With --fail-on, a job that succeeded gets that of 'check'."};
+  command.add(recording_options());
+  command.add(Gate::options());
+  return command;
+}
+
+}  // namespace hpcdiag::cli

@@ -1,0 +1,186 @@
+#include "tools/cli/launch/application.hpp"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <cctype>
+#include <cstring>
+
+#include "libprobe/format/launch.hpp"
+#include "tools/cli/support/execute.hpp"
+
+namespace hpcdiag::cli {
+namespace {
+
+// Options whose values may happen to name a program, as in "srun -p test". Other values, such as
+// numbers, are passed over because they do not.
+size_t value_count(const Words& command, size_t at) {
+  constexpr auto kWithValue = std::to_array<std::string_view>({"A",
+                                                               "C",
+                                                               "H",
+                                                               "J",
+                                                               "M",
+                                                               "account",
+                                                               "app",
+                                                               "bind-to",
+                                                               "bootstrap",
+                                                               "bootstrap-exec",
+                                                               "configfile",
+                                                               "constraint",
+                                                               "f",
+                                                               "host",
+                                                               "hostfile",
+                                                               "hosts",
+                                                               "job-name",
+                                                               "launcher",
+                                                               "launcher-exec",
+                                                               "machinefile",
+                                                               "map-by",
+                                                               "mpi",
+                                                               "n",
+                                                               "nodelist",
+                                                               "np",
+                                                               "o",
+                                                               "output",
+                                                               "p",
+                                                               "partition",
+                                                               "q",
+                                                               "qos",
+                                                               "rank-by",
+                                                               "rankfile",
+                                                               "w",
+                                                               "x"});
+  const std::string_view name = option_name(command[at]);
+  if (name == "mca" || name == "gmca") return 2;
+  if (name == "env" || name == "genv") {
+    return at + 1 < command.size() && command[at + 1].find('=') != std::string::npos ? 1 : 2;
+  }
+  return std::find(kWithValue.begin(), kWithValue.end(), name) != kWithValue.end() ? 1 : 0;
+}
+
+struct Layout {
+  bool launched = false;
+  std::vector<size_t> launcher_options;
+  std::vector<size_t> programs;  // one for each segment of an MPMD line
+};
+
+Layout lay_out(const Words& command) {
+  Layout layout;
+  bool in_launcher = false;
+  bool in_program = false;
+  for (size_t at = 0; at < command.size(); ++at) {
+    const std::string& word = command[at];
+    const std::string name = file_name(word);
+    if (layout.launched && word == ":") {
+      in_launcher = true;
+      in_program = false;
+    } else if (in_program) {
+      continue;
+    } else if (word.starts_with('-')) {
+      if (!in_launcher) continue;
+      layout.launcher_options.push_back(at);
+      at += value_count(command, at);
+    } else if (format::is_starter(name)) {
+      in_launcher = format::is_launcher(name);
+      layout.launched = layout.launched || in_launcher;
+    } else if (at == 0 || find_program(word) || (name.ends_with(".sh") && exists(word))) {
+      layout.programs.push_back(at);
+      in_program = true;
+    }
+  }
+  return layout;
+}
+
+bool is_static(const std::string& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return false;
+  Elf64_Ehdr header{};
+  bool lacks_loader = read(file, &header, sizeof header) == sizeof header &&
+                      std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
+                      header.e_ident[EI_CLASS] == ELFCLASS64;
+  for (size_t index = 0; lacks_loader && index < header.e_phnum; ++index) {
+    Elf64_Phdr segment{};
+    const auto offset = static_cast<off_t>(header.e_phoff + index * header.e_phentsize);
+    lacks_loader = pread(file, &segment, sizeof segment, offset) == sizeof segment &&
+                   segment.p_type != PT_INTERP;
+  }
+  close(file);
+  return lacks_loader;
+}
+
+bool changes_identity(const std::string& path) {
+  struct stat status {};
+  struct statvfs mount {};
+  if (stat(path.c_str(), &status) != 0 || statvfs(path.c_str(), &mount) != 0 ||
+      (mount.f_flag & ST_NOSUID) != 0) {
+    return false;
+  }
+  return ((status.st_mode & S_ISUID) != 0 && status.st_uid != getuid()) ||
+         ((status.st_mode & S_ISGID) != 0 && status.st_gid != getgid());
+}
+
+Words preload_obstacles(const Words& command) {
+  Words obstacles;
+  for (const size_t at : lay_out(command).programs) {
+    const std::optional<std::string> path = find_program(command[at]);
+    if (!path) continue;
+    std::string obstacle;
+    if (is_static(*path)) {
+      obstacle = fmt::format(
+          "{} is statically linked, so it cannot load the probe. Link it without -static",
+          command[at]);
+    } else if (changes_identity(*path)) {
+      obstacle = fmt::format(
+          "{} is setuid or setgid, so Linux does not let it load the probe. Run a plain copy of it",
+          command[at]);
+    }
+    if (!obstacle.empty() &&
+        std::find(obstacles.begin(), obstacles.end(), obstacle) == obstacles.end()) {
+      obstacles.push_back(obstacle);
+    }
+  }
+  return obstacles;
+}
+
+}  // namespace
+
+std::string_view option_name(std::string_view word) {
+  if (!word.starts_with('-')) return {};
+  return word.substr(word.starts_with("--") ? 2 : 1);
+}
+
+std::vector<size_t> launcher_options(const Words& command) {
+  return lay_out(command).launcher_options;
+}
+
+std::string application_name(const Words& command) {
+  constexpr size_t kLongestName = 64;
+  const std::vector<size_t> programs = lay_out(command).programs;
+  const size_t at = programs.empty() ? 0 : programs.front();
+  std::string name = file_name(command[at]);
+  if (name.starts_with("python")) {
+    const auto script = std::find_if(command.begin() + static_cast<ptrdiff_t>(at), command.end(),
+                                     [](const std::string& word) { return word.ends_with(".py"); });
+    if (script != command.end()) name = file_name(*script);
+  }
+  name.resize(std::min(name.size(), kLongestName));
+  std::replace_if(
+      name.begin(), name.end(),
+      [](unsigned char byte) { return std::isalnum(byte) == 0 && byte != '.' && byte != '-'; },
+      '_');
+  return name;
+}
+
+Job describe_job(const Words& command) {
+  Job job;
+  job.command = command;
+  job.diagnosis = join(preload_obstacles(command), ". ");
+  job.expects_ranks = lay_out(command).launched;
+  return job;
+}
+
+}  // namespace hpcdiag::cli

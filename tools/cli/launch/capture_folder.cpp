@@ -1,0 +1,87 @@
+#include "tools/cli/launch/capture_folder.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "analyzers/capture/job.hpp"
+#include "tools/cli/support/error.hpp"
+#include "tools/cli/support/system.hpp"
+
+namespace hpcdiag::cli {
+namespace {
+
+// Holds the owner and a newline. It is the first file of a capture.
+constexpr const char* kClaimFile = "/.owner";
+
+Error unwritable(const std::string& path, int error) {
+  return Error(fmt::format("cannot write the capture to '{}': {}. Choose another folder with -o",
+                           path, error_text(error)));
+}
+
+bool is_empty(const std::string& path) {
+  DIR* folder = opendir(path.c_str());
+  if (folder == nullptr) throw unwritable(path, errno);
+  bool empty = true;
+  while (const dirent* entry = empty ? readdir(folder) : nullptr) {
+    const std::string_view name = entry->d_name;
+    empty = name == "." || name == "..";
+  }
+  closedir(folder);
+  return empty;
+}
+
+// False if another process was first.
+bool create_claim(const std::string& folder, const std::string& owner) {
+  const std::string path = folder + kClaimFile;
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (file < 0 && errno == EEXIST) return false;
+  if (file < 0) throw unwritable(folder, errno);
+  int error = write_all(file, owner + "\n");
+  if (close(file) != 0 && error == 0) error = errno;
+  if (error == 0) return true;
+  unlink(path.c_str());
+  throw unwritable(folder, error);
+}
+
+bool is_claimed_by(const std::string& folder, const std::string& owner) {
+  constexpr int kAttempts = 500;
+  constexpr useconds_t kPauseMicroseconds = 10'000;
+  const std::string path = folder + kClaimFile;
+  // Whoever made the file may not have written it yet.
+  for (int attempt = 0; attempt < kAttempts && access(path.c_str(), R_OK) == 0; ++attempt) {
+    const std::string claim = read_small_file(path);
+    if (!claim.empty()) return claim == owner + "\n";
+    usleep(kPauseMicroseconds);
+  }
+  return false;
+}
+
+}  // namespace
+
+std::optional<CaptureFolder> CaptureFolder::claim(const std::string& path,
+                                                  const std::string& owner) {
+  CaptureFolder folder;
+  folder.name_ = path;
+  while (folder.name_.size() > 1 && folder.name_.ends_with('/')) folder.name_.pop_back();
+  folder.made_folder_ = !exists(path);
+  if (const int error = make_folders(path); error != 0) throw unwritable(path, error);
+  const std::optional<std::string> absolute_path = real_path(path);
+  if (!absolute_path) throw unwritable(path, errno);
+  folder.absolute_path_ = *absolute_path;
+  folder.claimed_first_ = is_empty(path) && create_claim(path, owner);
+  if (!folder.claimed_first_ && !is_claimed_by(path, owner)) return std::nullopt;
+  return folder;
+}
+
+void CaptureFolder::abandon() const {
+  if (!claimed_first_) return;
+  unlink((absolute_path_ + "/" + kJobFile).c_str());
+  unlink((absolute_path_ + kClaimFile).c_str());
+  if (made_folder_) rmdir(absolute_path_.c_str());
+}
+
+}  // namespace hpcdiag::cli

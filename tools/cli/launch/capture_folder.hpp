@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace hpcdiag::cli {
+
+// A folder that one job, and no other, records into.
+class CaptureFolder {
+ public:
+  // Makes `path` if need be and claims it for `owner`, atomically. Callers that give the same owner
+  // share it. Returns nothing if it holds anything else, and throws if it cannot be written.
+  static std::optional<CaptureFolder> claim(const std::string& path, const std::string& owner);
+
+  const std::string& name() const { return name_; }  // as the user would write it
+  const std::string& absolute_path() const { return absolute_path_; }
+  bool claimed_first() const { return claimed_first_; }
+
+  // Undoes the claim, for a job that never started.
+  void abandon() const;
+
+ private:
+  std::string name_;
+  std::string absolute_path_;
+  bool made_folder_ = false;
+  bool claimed_first_ = false;
+};
+
+}  // namespace hpcdiag::cli

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "tools/cli/support/job_environment.hpp"
+
+namespace hpcdiag::cli {
+
+// Starts a command so that the job's environment reaches all of its ranks, on every host.
+class ForwardedCommand {
+ public:
+  ForwardedCommand(Words command, JobEnvironment environment);
+
+  // Replaces this process. Returns the errno if it cannot.
+  int execute() const;
+
+ private:
+  Words command_;
+  JobEnvironment environment_;
+  std::string fork_agent_;
+};
+
+}  // namespace hpcdiag::cli

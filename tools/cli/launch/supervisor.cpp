@@ -1,0 +1,160 @@
+// A signal does not say whether it was sent to this process alone, and must be forwarded, or to the
+// whole group (Ctrl-C, killpg, a scheduler), so that the job has it already. It matters: mpirun
+// takes a second SIGINT as an order to quit without cleaning up. So an idle child, the witness,
+// stays in the group. What it received too was not sent to this process alone.
+#include "tools/cli/launch/supervisor.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+#include "tools/cli/support/error.hpp"
+#include "tools/cli/support/system.hpp"
+
+namespace hpcdiag::cli {
+namespace {
+
+constexpr std::array kForwardedSignals = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+                                          SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
+
+// Schedulers signal a job's processes one after another.
+constexpr long kWitnessWaitNs = 100'000'000;
+
+Error cannot_start(int error) {
+  return Error("cannot start a process: " + error_text(error) + ". Check the limits in ulimit -a",
+               kExitCannotExecute);
+}
+
+bool asks_to_stop(int signal) {
+  return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM;
+}
+
+bool take_signal(int signal, long wait_ns) {
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, signal);
+  const timespec wait{0, wait_ns};
+  return sigtimedwait(&set, nullptr, &wait) == signal;
+}
+
+// A signal sent to hpcdiag by name must not reach the witness, or it would never be forwarded.
+void rename_process(const char* name) {
+  prctl(PR_SET_NAME, name);
+  const size_t length = read_small_file("/proc/self/cmdline").size();
+  if (length > 0) std::strncpy(program_invocation_name, name, length - 1);
+}
+
+[[noreturn]] void be_witness(int socket) {
+  rename_process("signal-witness");
+  int signal = 0;
+  while (recv(socket, &signal, sizeof signal, 0) == sizeof signal) {
+    const bool received = take_signal(signal, kWitnessWaitNs);
+    send(socket, &received, sizeof received, MSG_NOSIGNAL);
+  }
+  _exit(0);
+}
+
+}  // namespace
+
+Supervisor::Supervisor() : original_child_action_(std::signal(SIGCHLD, SIG_DFL)) {
+  sigemptyset(&handled_);
+  sigaddset(&handled_, SIGCHLD);
+  for (const int signal : kForwardedSignals) sigaddset(&handled_, signal);
+  sigset_t blocked = handled_;
+  sigaddset(&blocked, SIGPIPE);  // a closed stderr must not cost the job its exit status
+  sigaddset(&blocked, SIGXFSZ);  // nor must a limit on file sizes
+  sigprocmask(SIG_BLOCK, &blocked, &original_mask_);
+  start_witness();
+}
+
+Supervisor::~Supervisor() {
+  close(witness_socket_);
+  kill(witness_, SIGKILL);
+  waitpid(witness_, nullptr, 0);
+}
+
+void Supervisor::start_witness() {
+  std::array<int, 2> sockets{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets.data()) != 0) {
+    throw cannot_start(errno);
+  }
+  witness_ = fork();
+  if (witness_ < 0) throw cannot_start(errno);
+  if (witness_ == 0) {
+    close(sockets[0]);
+    be_witness(sockets[1]);
+  }
+  close(sockets[1]);
+  witness_socket_ = sockets[0];
+}
+
+bool Supervisor::reached_whole_group(int signal) const {
+  bool received = false;
+  return send(witness_socket_, &signal, sizeof signal, MSG_NOSIGNAL) == sizeof signal &&
+         recv(witness_socket_, &received, sizeof received, 0) == sizeof received && received;
+}
+
+pid_t Supervisor::start(const std::function<int()>& work) const {
+  // The witness has seen what came before the child, but the child has not.
+  sigset_t early;
+  sigpending(&early);
+  for (const int signal : kForwardedSignals) {
+    if (sigismember(&early, signal) == 1) reached_whole_group(signal);
+  }
+  const pid_t child = fork();
+  if (child < 0) throw cannot_start(errno);
+  if (child > 0) return child;
+
+  // SIGKILL cannot be forwarded. SIGTERM lets a launcher take its ranks down with it.
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  std::signal(SIGCHLD, original_child_action_);
+  sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
+  // An exception must not unwind into the parent's code.
+  _exit([&work]() noexcept { return work(); }());
+}
+
+Supervisor::Ending Supervisor::wait_for(pid_t child) const {
+  int status = 0;
+  int interruption = 0;
+  while (waitpid(child, &status, WNOHANG) == 0) {
+    const int signal = sigwaitinfo(&handled_, nullptr);
+    if (signal < 0 || signal == SIGCHLD) continue;
+    if (asks_to_stop(signal)) interruption = signal;
+    const bool whole_group = reached_whole_group(signal);
+    if (whole_group) take_signal(signal, 0);  // `timeout` signals its child, and then the group
+    if (!whole_group || getpgid(child) != getpgrp()) kill(child, signal);
+  }
+  // What is still pending came too late for this child, and is not meant for the next.
+  for (const int signal : kForwardedSignals) {
+    if (take_signal(signal, 0)) reached_whole_group(signal);
+  }
+  if (WIFEXITED(status)) {
+    return {.status = WEXITSTATUS(status), .signal = WEXITSTATUS(status) == 0 ? 0 : interruption};
+  }
+  return {.status = kExitSignalBase + WTERMSIG(status), .signal = WTERMSIG(status)};
+}
+
+Supervisor::Ending Supervisor::run(const std::function<int()>& work) {
+  return wait_for(start(work));
+}
+
+Supervisor::Ending Supervisor::run_job(const std::function<int()>& execute) {
+  std::array<int, 2> errors{};
+  if (pipe2(errors.data(), O_CLOEXEC | O_NONBLOCK) != 0) throw cannot_start(errno);
+  Ending ending = run([&] {
+    const int error = execute();
+    return write(errors[1], &error, sizeof error) < 0 ? kExitCannotExecute : kExitNotFound;
+  });
+  if (read(errors[0], &ending.start_error, sizeof ending.start_error) < 0) ending.start_error = 0;
+  close(errors[0]);
+  close(errors[1]);
+  return ending;
+}
+
+}  // namespace hpcdiag::cli

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <functional>
+
+namespace hpcdiag::cli {
+
+// Runs children as if they stood in this process's place: they have its terminal, its process group
+// and its signal settings, and get each signal that is meant for them once. From its construction
+// until the process exits, those signals do not end this process.
+class Supervisor {
+ public:
+  struct Ending {
+    int status = 0;       // as a shell gives it
+    int signal = 0;       // that killed the child, or interrupted it before it failed; or 0
+    int start_error = 0;  // the errno that kept a job from starting, or 0
+  };
+
+  Supervisor();
+  Supervisor(const Supervisor&) = delete;
+  Supervisor& operator=(const Supervisor&) = delete;
+  ~Supervisor();
+
+  // `execute` replaces the child with the job, or returns an errno.
+  Ending run_job(const std::function<int()>& execute);
+
+  // `work` returns the child's exit status.
+  Ending run(const std::function<int()>& work);
+
+ private:
+  void start_witness();
+  bool reached_whole_group(int signal) const;
+  pid_t start(const std::function<int()>& work) const;
+  Ending wait_for(pid_t child) const;
+
+  sigset_t handled_{};
+  sigset_t original_mask_{};
+  sighandler_t original_child_action_ = SIG_DFL;
+  pid_t witness_ = -1;
+  int witness_socket_ = -1;
+};
+
+}  // namespace hpcdiag::cli

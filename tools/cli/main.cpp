@@ -1,0 +1,141 @@
+// Turns the commands' declarations into a parser. The only file that includes CLI11.
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "tools/cli/command.hpp"
+#include "tools/cli/output.hpp"
+#include "tools/cli/suggest.hpp"
+#include "tools/cli/support/error.hpp"
+
+namespace hpcdiag::cli {
+namespace {
+
+using Kind = Option::Kind;
+
+void declare(CLI::App& parser, const Option& option) {
+  const std::string names =
+      option.short_name.empty() ? option.name : option.short_name + "," + option.name;
+  if (option.kind == Kind::kFlag || option.kind == Kind::kOptionalValue) {
+    parser.add_flag(names, option.help);
+    return;
+  }
+  CLI::Option* declared =
+      parser.add_option(names, CLI::callback_t{}, option.help)->type_name(option.value_name);
+  if (option.kind == Kind::kValue) {
+    declared->take_all();
+  } else {
+    declared->required();
+    if (option.kind != Kind::kOperand) declared->expected(1, -1)->allow_extra_args();
+  }
+}
+
+// Takes another program's words off the end of `words`, before the parser can interpret them.
+Words take_command_line(const Command& command, Words& words) {
+  auto word = words.begin() + 1;
+  while (word != words.end() && word->starts_with('-') && *word != "--") {
+    const bool has_value =
+        std::any_of(command.options.begin(), command.options.end(), [&](const Option& option) {
+          return option.kind == Kind::kValue &&
+                 (*word == option.name || *word == option.short_name);
+        });
+    word += has_value && word + 1 != words.end() ? 2 : 1;
+  }
+  Words taken(word != words.end() && *word == "--" ? word + 1 : word, words.end());
+  words.erase(word, words.end());
+  if (!taken.empty()) words.emplace_back("COMMAND");  // stands in for the required operand
+  return taken;
+}
+
+Words values_of(const CLI::App& parser, const Option& option) {
+  Words values = parser.get_option(option.name)->results();
+  for (std::string& value : values) {
+    const bool is_flag = option.kind == Kind::kFlag || option.kind == Kind::kOptionalValue;
+    if (is_flag && value == "true") {  // how CLI11 records a flag without a value
+      value.clear();
+    } else if (option.kind == Kind::kFlag) {
+      throw Error(option.name + " takes no value");
+    } else if (value.empty()) {
+      throw Error(option.name + " is empty. Is a shell variable not set?");
+    } else if (!option.choices.empty() &&
+               std::count(option.choices.begin(), option.choices.end(), value) == 0) {
+      throw Error(option.name + " cannot be '" + value + "'." + suggestion(value, option.choices) +
+                  " The choices are " + join(option.choices, ", "));
+    }
+  }
+  return values;
+}
+
+const Command* find_command(const std::vector<Command>& commands, const Words& words) {
+  if (words.empty() || words[0].starts_with('-')) return nullptr;
+  Words names;
+  for (const Command& command : commands) {
+    if (command.name == words[0]) return &command;
+    names.push_back(command.name);
+  }
+  throw Error("there is no command '" + words[0] + "'." + suggestion(words[0], names) +
+              " 'hpcdiag --help' lists them");
+}
+
+int dispatch(Words words) {
+  const std::vector<Command> commands = all_commands();
+  CLI::App parser("Finds what is wrong with an HPC job, on which line, and how to fix it.",
+                  "hpcdiag");
+  parser.set_version_flag("--version", "hpcdiag " HPCDIAG_VERSION);
+  parser.require_subcommand(0, 1);
+  parser.footer("Start with: hpcdiag run -- mpirun -n 4 ./app");
+  for (const Command& command : commands) {
+    CLI::App* subparser = parser.add_subcommand(command.name, command.summary);
+    subparser->footer(command.footer);
+    for (const Option& option : command.options) declare(*subparser, option);
+  }
+
+  const Command* command = find_command(commands, words);
+  Arguments arguments;
+  if (command != nullptr) {
+    for (const Option& option : command->options) {
+      if (option.kind == Kind::kCommandLine) {
+        arguments.given[option.name] = take_command_line(*command, words);
+      }
+    }
+  }
+  try {
+    std::reverse(words.begin(), words.end());
+    parser.parse(words);
+  } catch (const CLI::CallForHelp&) {
+    print(parser.help());
+    return kExitClean;
+  } catch (const CLI::CallForVersion& version) {
+    print(std::string(version.what()) + "\n");
+    return kExitClean;
+  } catch (const CLI::ParseError& error) {
+    throw Error(std::string(error.what()) + ". See 'hpcdiag " +
+                (command != nullptr ? command->name + " " : "") + "--help'");
+  }
+  if (command == nullptr) {
+    print_to_stderr(parser.help());
+    return kExitBadInput;
+  }
+
+  for (const Option& option : command->options) {
+    Words values = values_of(*parser.get_subcommand(command->name), option);
+    if (!values.empty()) arguments.given.try_emplace(option.name, std::move(values));
+  }
+  return command->run(arguments);
+}
+
+}  // namespace
+}  // namespace hpcdiag::cli
+
+int main(int argc, char** argv) {
+  using namespace hpcdiag::cli;
+  try {
+    return dispatch(Words(argv + 1, argv + argc));
+  } catch (const Error& error) {
+    say(error.what());
+    return error.status();
+  } catch (const std::exception& error) {
+    say(error.what());
+    return kExitBadInput;
+  }
+}
