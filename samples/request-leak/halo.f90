@@ -40,13 +40,13 @@ contains
 
   ! Stands in for the solver: 20 ms of work.
   subroutine relax()
-    real(8) :: start, now
-    call cpu_time(start)
+    integer(8) :: start, now, rate
+    call system_clock(start, rate)
     ghosts = (edges + ghosts) / 2
     now = start
-    do while (now - start < 0.02d0)
+    do while (now - start < rate / 50)
       edges = (edges + ghosts) / 2
-      call cpu_time(now)
+      call system_clock(now)
     end do
   end subroutine
 

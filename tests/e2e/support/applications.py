@@ -11,7 +11,7 @@ from typing import Callable
 
 from .mpi import Mpi
 from .paths import Unavailable
-from .process import Command, Word, run
+from .process import Word, run
 
 # Threads would make sums differ from run to run.
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -72,8 +72,8 @@ def gromacs(folder: Path, steps: int = 500, threads: int = 1) -> Application:
     run([gmx, "solvate", "-cs", "spc216", "-box", 3, "-o", "conf.gro", "-p", "topol.top"],
         cwd=folder).expect(0)
     run([gmx, "grompp"], cwd=folder).expect(0)
-    command: Command = [gmx_mpi, "-nobackup", "mdrun", "-reprod", "-ntomp", threads]
-    return Application(list(command), lambda _: _take(folder / "confout.gro").splitlines())
+    return Application([gmx_mpi, "-nobackup", "mdrun", "-reprod", "-ntomp", threads],
+                       lambda _: _take(folder / "confout.gro").splitlines())
 
 
 def hpcc(folder: Path) -> Application:
@@ -102,11 +102,17 @@ def petsc(openmpi: Mpi) -> Application:
 
 
 def scalapack(folder: Path, mpi: Mpi) -> Application:
-    """ScaLAPACK's LU tester, for 2 ranks. The results are its residuals and verdicts."""
+    """ScaLAPACK's LU tester, for 2 ranks. The results are its cases and their verdicts."""
     tester = _file(f"lib/*/scalapack/{mpi.name}-tests/xdlu", "scalapack-mpi-test")
     cases = _file("share/scalapack/LU.dat", "scalapack-test-common").read_text()
     for label, values in (("number of process grids", "2"), ("values of P", "1 2"),
                           ("values of Q", "2 1")):
         cases = re.sub(rf"(?m)^[\d ]+(\s+{label})", rf"{values}\1", cases)
     (folder / "LU.dat").write_text(cases)
-    return Application([tester], lambda output: _matching(r"(?:PASSED|FAILED)$|^.* tests .*", output))
+    return Application([tester], _scalapack_results)
+
+
+def _scalapack_results(output: str) -> list[str]:
+    # Of each case's columns, the two times and the rate differ between runs.
+    cases = [line.split() for line in _matching(r"^WALL .*", output)]
+    return [" ".join(case[:8] + case[11:]) for case in cases] + _matching(r"^.* tests .*", output)

@@ -1,0 +1,95 @@
+"""Real programs compute the same under hpcdiag, and get a report that is true.
+
+docs/applications.md says what each finding expected here is, in the program's source.
+"""
+
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from support import applications
+from support.compiler import compile_program
+from support.process import run
+
+COUNTER = Path(applications.__file__).with_name("call_counter.c")
+
+
+def record(hpcdiag, mpi, application):
+    """Compares the results with a bare run's. Returns them, and the report."""
+    command = mpi.launch(2, *application.command)
+    bare = run(command, cwd=hpcdiag.folder, env=applications.ONE_THREAD, timeout=600).expect(0)
+    expected = application.results(bare.stdout)
+    recording = hpcdiag.run(command, env=applications.ONE_THREAD, timeout=600)
+    assert application.results(recording.result.stdout) == expected
+    assert recording.report["run"]["complete"]
+    assert recording.report["run"]["ranks"] == 2
+    recording.check().expect(1 if recording.report.findings(severity="error") else 0)
+    return expected, recording.report
+
+
+def count_calls(hpcdiag, mpi, application):
+    """Counts one run's calls with both hpcdiag and a plain counter, which must agree."""
+    counts_file = hpcdiag.folder / "counts"
+    counter = compile_program(COUNTER, "-O2", "-shared", "-fPIC")
+    env = {**applications.ONE_THREAD, "LD_PRELOAD": str(counter), "CALL_COUNTS": str(counts_file)}
+    report = hpcdiag.run(mpi.launch(2, *application.command), env=env, timeout=600).report
+    counts = Counter()
+    for line in counts_file.read_text().splitlines():
+        name, count = line.split()
+        counts[name] += int(count)
+    assert sum(counts.values()) > 1000
+    assert {name: report.calls().get(name, 0) for name in counts} == dict(counts)
+    return counts
+
+
+def alarms(report):
+    """The warnings and errors that do not depend on how busy the machine is."""
+    family = {outcome["rule"]: outcome["family"] for outcome in report["rules"]}
+    return [finding for finding in report.findings() if finding["severity"] == "error" or
+            finding["severity"] == "warning" and family[finding["rule"]] in ("leaks", "correctness")]
+
+
+def test_lammps(hpcdiag, openmpi):
+    lammps = applications.lammps(hpcdiag.folder)
+    thermo, report = record(hpcdiag, openmpi, lammps)
+    assert [line.split()[0] for line in thermo] == ["0", "50", "100", "150", "200", "250"]
+    assert alarms(report) == []
+    counts = count_calls(hpcdiag, openmpi, lammps)
+    assert report.calls()["MPI_Irecv"] == counts["MPI_Irecv"] == counts["MPI_Wait"]
+
+
+@pytest.mark.applications
+def test_gromacs(hpcdiag, openmpi):
+    gromacs = applications.gromacs(hpcdiag.folder)
+    coordinates, report = record(hpcdiag, openmpi, gromacs)
+    assert len(coordinates) > 2000
+    assert alarms(report) == []
+    count_calls(hpcdiag, openmpi, gromacs)
+
+
+@pytest.mark.applications
+def test_hpcc(hpcdiag, openmpi):
+    hpcc = applications.hpcc(hpcdiag.folder)
+    verdicts, report = record(hpcdiag, openmpi, hpcc)
+    assert "Success=1" in verdicts
+    assert alarms(report) == []
+    count_calls(hpcdiag, openmpi, hpcc)
+
+
+@pytest.mark.applications
+def test_petsc(hpcdiag, openmpi):
+    petsc = applications.petsc(openmpi)
+    residuals, report = record(hpcdiag, openmpi, petsc)
+    assert residuals[-1].startswith("Number of SNES iterations")
+    assert alarms(report) == []
+    count_calls(hpcdiag, openmpi, petsc)
+
+
+@pytest.mark.applications
+def test_scalapack(hpcdiag, mpi):
+    tester = applications.scalapack(hpcdiag.folder, mpi)
+    cases, report = record(hpcdiag, mpi, tester)
+    assert sum(case.endswith("PASSED") for case in cases) == 120
+    assert alarms(report) == []
+    count_calls(hpcdiag, mpi, tester)
