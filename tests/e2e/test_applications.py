@@ -45,9 +45,10 @@ def count_calls(hpcdiag, mpi, application):
 
 def alarms(report):
     """The warnings and errors that do not depend on how busy the machine is."""
-    family = {outcome["rule"]: outcome["family"] for outcome in report["rules"]}
-    return [finding for finding in report.findings() if finding["severity"] == "error" or
-            finding["severity"] == "warning" and family[finding["rule"]] in ("leaks", "correctness")]
+    steady = {outcome["rule"] for outcome in report["rules"]
+              if outcome["family"] in ("leaks", "correctness")}
+    warnings = [found for found in report.findings(severity="warning") if found["rule"] in steady]
+    return report.findings(severity="error") + warnings
 
 
 def test_lammps(hpcdiag, openmpi):
