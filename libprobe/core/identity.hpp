@@ -1,0 +1,20 @@
+// What the system and the launcher say about this process.
+#pragma once
+
+#include "libprobe/format/process.hpp"
+
+namespace hpcdiag::probe {
+
+const char* program_path();
+const char* host_name();
+bool is_named_by_user();
+
+// The id and start time: cheap enough for every process.
+void identify(format::ProcessRecord& record);
+
+// The rest, for a process that is kept.
+void describe(format::ProcessRecord& record);
+
+void mark_alive(format::ProcessRecord& record);
+
+}  // namespace hpcdiag::probe

@@ -1,0 +1,107 @@
+#include "libprobe/core/live_objects.hpp"
+
+#include "libprobe/core/collector.hpp"
+#include "libprobe/core/process.hpp"
+#include "libprobe/core/series.hpp"
+#include "libprobe/core/stacks.hpp"
+#include "libprobe/core/table.hpp"
+
+namespace hpcdiag::probe {
+namespace {
+
+using format::kNoIndex;
+using format::OriginRecord;
+
+constexpr auto kEvidence = format::Evidence::kLifetimes;
+
+OriginRecord new_origin(format::ObjectKind kind, format::Frame caller, format::Span function,
+                        uint32_t stack) {
+  OriginRecord origin{};
+  origin.kind = kind;
+  origin.stack = stack;
+  origin.caller = caller;
+  origin.function = function;
+  return origin;
+}
+
+void sample_live_counts() {
+  static std::array<Series, format::kObjectKinds> series;
+  std::array<uint64_t, format::kObjectKinds> live{};
+  Table<OriginRecord>::for_each([&live](const OriginRecord& origin) {
+    const uint64_t ended = observe(origin.ended);  // first, so that it cannot pass `created`
+    live[static_cast<size_t>(origin.kind)] += observe(origin.created) - ended;
+  });
+  for (uint32_t kind = 0; kind < format::kObjectKinds; ++kind) {
+    if (live[kind] > 0 || series[kind].started()) {
+      series[kind].set(format::kLiveObjects, kind, live[kind]);
+    }
+  }
+}
+
+HPCDIAG_COLLECTOR kLiveCounts{.sample = sample_live_counts};
+
+}  // namespace
+
+uint32_t LiveObjects::add_origin(ObjectSite& site, const OriginRecord& record) {
+  OriginRecord* stored = Table<OriginRecord>::append(record, kEvidence).record;
+  const BiasedLock::Guard guard(lock_, BiasedLock::Role::kOwner);
+  return origins_.push_back({stored, &site}) ? static_cast<uint32_t>(origins_.size() - 1)
+                                             : kNoIndex;
+}
+
+ObjectSite* LiveObjects::add_site(format::ObjectKind kind, format::Frame caller,
+                                  format::Span function) {
+  auto* site = create<ObjectSite>();
+  if (site == nullptr) return nullptr;
+  site->live = 0;
+  site->origin = add_origin(*site, new_origin(kind, caller, function, kNoIndex));
+  if (site->origin == kNoIndex) return nullptr;
+  site->totals = origins_[site->origin].record;
+  return site;
+}
+
+uint32_t LiveObjects::origin_with_stack(ObjectSite& site) {
+  const uint32_t stack = current_stack();
+  if (stack == kNoIndex) return site.origin;
+  const uint64_t key = (uint64_t{stack + 1} << 32) | site.origin;
+  if (const uint32_t* known = stacked_origins_.find(key)) return *known;
+  const OriginRecord& totals = *site.totals;
+  const uint32_t origin =
+      add_origin(site, new_origin(totals.kind, totals.caller, totals.function, stack));
+  return origin != kNoIndex && stacked_origins_.insert(key, origin) ? origin : site.origin;
+}
+
+bool LiveObjects::count_rise(OriginRecord& origin, uint64_t live) const {
+  origin.last_step = step_;
+  if (live <= origin.peak) return false;
+  origin.peak = static_cast<uint32_t>(live);
+  origin.rises += origin.last_rise_step == step_ ? 0 : 1;
+  origin.last_rise_step = step_;
+  return true;
+}
+
+void LiveObjects::begin(ObjectSite& site, const ObjectRef& ref, uint32_t flags, uint64_t payload) {
+  const uint32_t origin = site.stacks.wants_stack() ? origin_with_stack(site) : site.origin;
+  const BiasedLock::Guard guard(lock_, BiasedLock::Role::kOwner);
+  const HandleIndex::Id id = index_.insert({key_of(ref), ref.variable, payload, origin, flags});
+  if (id == 0) [[unlikely]] {
+    lose(kEvidence);
+    return;
+  }
+  OriginRecord& record = *origins_[origin].record;
+  add(record.created, 1);
+  ++site.live;
+  site.stacks.created(site.live, count_rise(*site.totals, site.live));
+  if (origin != site.origin) count_rise(record, record.created - record.ended);
+
+  const Origin& neighbour = origins_[index_[index_.older_than(id)].origin];
+  const bool same_place =
+      neighbour.site == &site &&
+      (neighbour.record == &record || neighbour.record == site.totals || origin == site.origin);
+  if (!same_place) {
+    record.flags |= format::kSharedHandle;
+    neighbour.record->flags |= format::kSharedHandle;
+  }
+}
+
+}  // namespace hpcdiag::probe

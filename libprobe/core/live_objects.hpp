@@ -1,0 +1,109 @@
+// Follows requests and handles from the call that makes them to the call that ends them, which may
+// be on another thread, and keeps the counts of each origin in the capture.
+#pragma once
+
+#include "libprobe/core/handle_index.hpp"
+#include "libprobe/core/per_thread.hpp"
+#include "libprobe/core/stack_policy.hpp"
+#include "libprobe/format/objects.hpp"
+
+namespace hpcdiag::probe {
+
+// How the job refers to an object.
+struct ObjectRef {
+  format::ObjectKind kind;
+  uint64_t handle;
+  const void* variable;
+  // Objects of other threads may have this handle too, so theirs are tried before a guess.
+  bool maybe_shared = false;
+};
+
+// One thread's call site that makes one kind of object.
+struct ObjectSite {
+  format::OriginRecord* totals;  // the origin without a stack
+  uint32_t origin;
+  uint64_t live;
+  StackPolicy stacks;
+};
+
+class LiveObjects {
+ public:
+  // Null when memory has run out.
+  static LiveObjects* of_this_thread() { return PerThread<LiveObjects>::get(); }
+
+  // For use on this thread's objects only. Null when memory has run out.
+  ObjectSite* add_site(format::ObjectKind kind, format::Frame caller, format::Span function);
+
+  void begin(ObjectSite& site, const ObjectRef& ref, uint32_t flags = 0, uint64_t payload = 0);
+
+  // Calls `visitor(LiveObject&, OriginRecord&)` on the object, wherever it was made, and ends it if
+  // that returns true. False if no live object has the handle.
+  template <class Visitor>
+  bool visit(const ObjectRef& ref, Visitor visitor) {
+    using Role = BiasedLock::Role;
+    const bool several = PerThread<LiveObjects>::several();
+    if (visit_here(Role::kOwner, ref, several && ref.maybe_shared, visitor)) [[likely]]
+      return true;
+    return several && visit_anywhere(ref, visitor);
+  }
+
+  bool end(const ObjectRef& ref) {
+    return visit(ref,
+                 [](LiveObject& /*object*/, format::OriginRecord& /*origin*/) { return true; });
+  }
+
+  // The thread has waited for communication: see OriginRecord::rises.
+  void next_step() { ++step_; }
+
+ private:
+  struct Origin {
+    format::OriginRecord* record;
+    ObjectSite* site;
+  };
+
+  static uint64_t key_of(const ObjectRef& ref) {
+    return ref.handle ^ (static_cast<uint64_t>(ref.kind) << 56);
+  }
+
+  template <class Visitor>
+  bool visit_here(BiasedLock::Role role, const ObjectRef& ref, bool only_exact, Visitor& visitor) {
+    // Requests tend to complete in the order they were made; handles are freed like a stack.
+    const auto guess = ref.kind == format::ObjectKind::kRequest ? HandleIndex::Guess::kOldest
+                                                                : HandleIndex::Guess::kNewest;
+    const BiasedLock::Guard guard(lock_, role);
+    const HandleIndex::Match match = index_.find(key_of(ref), ref.variable, guess);
+    if (match.id == 0 || (only_exact && !match.exact)) return false;
+    const Origin& origin = origins_[index_[match.id].origin];
+    if (!visitor(index_[match.id], *origin.record)) return true;
+    if (!match.exact && !match.alone) origin.record->flags |= format::kGuessed;
+    add(origin.record->ended, 1);
+    --origin.site->live;
+    index_.erase(match.id);
+    return true;
+  }
+
+  template <class Visitor>
+  [[gnu::noinline]] bool visit_anywhere(const ObjectRef& ref, Visitor& visitor) {
+    const auto elsewhere = [&](bool only_exact) {
+      return PerThread<LiveObjects>::find([&](LiveObjects& other) {
+               return &other != this &&
+                      other.visit_here(BiasedLock::Role::kGuest, ref, only_exact, visitor);
+             }) != nullptr;
+    };
+    if (!ref.maybe_shared) return elsewhere(false);
+    return elsewhere(true) || visit_here(BiasedLock::Role::kOwner, ref, false, visitor) ||
+           elsewhere(false);
+  }
+
+  uint32_t add_origin(ObjectSite& site, const format::OriginRecord& record);
+  uint32_t origin_with_stack(ObjectSite& site);
+  bool count_rise(format::OriginRecord& origin, uint64_t live) const;
+
+  BiasedLock lock_;
+  uint32_t step_ = 1;
+  HandleIndex index_;
+  Array<Origin> origins_;
+  HashMap<uint32_t> stacked_origins_;
+};
+
+}  // namespace hpcdiag::probe

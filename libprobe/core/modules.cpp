@@ -1,0 +1,160 @@
+#include "libprobe/core/modules.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+
+#include "libprobe/core/hash_map.hpp"
+#include "libprobe/core/identity.hpp"
+#include "libprobe/core/table.hpp"
+
+extern "C" {
+[[gnu::visibility("hidden")]] extern const char __ehdr_start;
+[[gnu::visibility("hidden")]] extern const char __etext;
+}
+
+namespace hpcdiag::probe {
+namespace {
+
+using format::Frame;
+using Segment = ElfW(Phdr);
+
+struct Module {
+  uintptr_t bias = 0;
+  const char* name = nullptr;
+  std::span<const Segment> segments;
+};
+
+SpinLock modules_lock;
+HashMap<uint32_t> module_indexes;
+
+template <class Visitor>
+void for_each_module_until(Visitor stop) {
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t /*size*/, void* visitor) -> int {
+        return (*static_cast<Visitor*>(visitor))(
+            Module{info->dlpi_addr, info->dlpi_name, {info->dlpi_phdr, info->dlpi_phnum}});
+      },
+      &stop);
+}
+
+Module module_at(const void* address) {
+  Module found;
+  for_each_module_until([&](const Module& module) {
+    const uintptr_t offset = reinterpret_cast<uintptr_t>(address) - module.bias;
+    for (const Segment& segment : module.segments) {
+      if (segment.p_type == PT_LOAD && offset - segment.p_vaddr < segment.p_memsz) found = module;
+    }
+    return found.name != nullptr;
+  });
+  return found;
+}
+
+std::string_view build_id_of(const Module& module) {
+  for (const Segment& segment : module.segments) {
+    if (segment.p_type != PT_NOTE) continue;
+    const size_t unit = segment.p_align == 8 ? 8 : 4;
+    const auto aligned = [unit](size_t offset) { return (offset + unit - 1) / unit * unit; };
+    const auto* notes = reinterpret_cast<const char*>(module.bias + segment.p_vaddr);
+    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment.p_memsz;) {
+      const auto* note = reinterpret_cast<const ElfW(Nhdr)*>(notes + at);
+      const size_t contents = aligned(at + sizeof *note + note->n_namesz);
+      if (contents + note->n_descsz > segment.p_memsz) break;
+      if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof "GNU" &&
+          std::memcmp(note + 1, "GNU", sizeof "GNU") == 0) {
+        return {notes + contents, note->n_descsz};
+      }
+      at = aligned(contents + note->n_descsz);
+    }
+  }
+  return {};
+}
+
+uint32_t index_of(const Module& module) {
+  const uint64_t key = combine(hash_text(module.name), module.bias);
+  const Locked locked(modules_lock);
+  if (const uint32_t* known = module_indexes.find(key)) return *known;
+  static std::array<char, PATH_MAX> absolute;
+  const char* path = module.name[0] == '\0' ? program_path() : module.name;
+  if (path[0] != '/' && realpath(path, absolute.data()) != nullptr) path = absolute.data();
+  uint32_t index =
+      Table<format::ModuleRecord>::append({store_text(path), store_text(build_id_of(module))},
+                                          format::Evidence::kStacks)
+          .index;
+  if (index >= Frame::kScriptModule) index = Frame::kUnknownModule;
+  module_indexes.insert(key, index);
+  return index;
+}
+
+void* look_up(void* scope, const char* symbol) {
+  void* address = dlsym(scope, symbol);
+  if (address == nullptr) dlerror();  // or the job would take the error for its own
+  return is_probe_code(address) ? nullptr : address;
+}
+
+// Libraries are opened one by one outside dl_iterate_phdr, whose lock dlopen must not be under.
+void* look_up_in_local_libraries(const char* symbol) {
+  static std::atomic<void*> last_found{nullptr};
+  if (void* library = last_found.load()) {
+    if (void* address = look_up(library, symbol)) return address;
+  }
+  std::array<char, PATH_MAX> name{};
+  for (size_t wanted = 1;; ++wanted) {
+    size_t position = 0;
+    for_each_module_until([&](const Module& module) {
+      if (position++ < wanted) return false;
+      std::snprintf(name.data(), name.size(), "%s", module.name);
+      return true;
+    });
+    if (position <= wanted) return nullptr;
+    void* library = dlopen(name.data(), RTLD_LAZY | RTLD_NOLOAD);
+    if (library == nullptr) {
+      dlerror();
+    } else if (void* address = look_up(library, symbol)) {
+      last_found = library;  // stays open, since the address is kept
+      return address;
+    } else {
+      dlclose(library);
+    }
+  }
+}
+
+void* look_up_anywhere(void* scope, const char* symbol) {
+  const InsideProbe inside;
+  void* address = look_up(scope, symbol);
+  return address != nullptr ? address : look_up_in_local_libraries(symbol);
+}
+
+}  // namespace
+
+Frame frame_of(const void* address) {
+  const InsideProbe inside;
+  const Module module = module_at(address);
+  const uint32_t index = module.name == nullptr ? Frame::kUnknownModule : index_of(module);
+  return Frame::at(index, reinterpret_cast<uintptr_t>(address) - module.bias);
+}
+
+std::string_view library_name(const void* address) {
+  const InsideProbe inside;
+  const char* path = module_at(address).name;
+  return path == nullptr ? "" : file_name(path);
+}
+
+bool is_probe_code(const void* address) {
+  const auto at = reinterpret_cast<uintptr_t>(address);
+  return at >= reinterpret_cast<uintptr_t>(&__ehdr_start) &&
+         at < reinterpret_cast<uintptr_t>(&__etext);
+}
+
+void* next_definition(const char* symbol) {
+  return look_up_anywhere(RTLD_NEXT, symbol);
+}
+
+void* job_symbol(const char* symbol) {
+  return look_up_anywhere(RTLD_DEFAULT, symbol);
+}
+
+}  // namespace hpcdiag::probe

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+
+#include "libprobe/core/locks.hpp"
+#include "libprobe/core/storage.hpp"
+
+namespace hpcdiag::probe {
+
+// One T for each running thread that asks. A thread that ends leaves its T, as it is, to the next,
+// so that the probe does not grow with the number of short threads. T may have `void adopted()`,
+// which each new owner calls.
+template <class T>
+class PerThread {
+ public:
+  // Null when memory has run out.
+  static T* get() { return current != nullptr ? current : adopt(); }
+  static T* get_if_present() { return current; }
+
+  static bool several() { return count.load(std::memory_order_relaxed) > 1; }
+
+  // The first T of any thread for which `accept` is true.
+  template <class Predicate>
+  static T* find(Predicate accept) {
+    for (Slot* slot = slots.load(std::memory_order_acquire); slot != nullptr; slot = slot->next) {
+      if (accept(slot->value)) return &slot->value;
+    }
+    return nullptr;
+  }
+
+ private:
+  struct Slot {
+    T value;
+    Slot* next = nullptr;
+    std::atomic<bool> taken{true};
+  };
+
+  [[gnu::noinline]] static T* adopt() {
+    const Locked locked(lock);
+    Slot* slot = slots.load(std::memory_order_relaxed);
+    if (slot == nullptr) has_key = has_key || pthread_key_create(&key, leave) == 0;
+    while (slot != nullptr && slot->taken.exchange(true, std::memory_order_acquire)) {
+      slot = slot->next;
+    }
+    if (slot == nullptr) {
+      slot = create<Slot>();
+      if (slot == nullptr) return nullptr;
+      slot->next = slots.load(std::memory_order_relaxed);
+      slots.store(slot, std::memory_order_release);
+      count.fetch_add(1, std::memory_order_relaxed);
+    }
+    if (has_key) pthread_setspecific(key, slot);
+    if constexpr (requires { slot->value.adopted(); }) slot->value.adopted();
+    current = &slot->value;
+    return current;
+  }
+
+  static void leave(void* slot) {
+    current = nullptr;
+    static_cast<Slot*>(slot)->taken.store(false, std::memory_order_release);
+  }
+
+  HPCDIAG_THREAD_LOCAL static inline T* current = nullptr;
+  static inline std::atomic<Slot*> slots{nullptr};
+  static inline std::atomic<size_t> count{0};
+  static inline SpinLock lock;
+  static inline pthread_key_t key;
+  static inline bool has_key = false;
+};
+
+}  // namespace hpcdiag::probe

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+namespace hpcdiag::probe {
+
+// Decides which of a site's objects get a stack, which costs a microsecond or more. A library
+// funnels many callers through one site, so a leak's line is known only from the stacks of the
+// leaked objects themselves: take them for the first objects, and whenever the live count rises.
+class StackPolicy {
+ public:
+  bool wants_stack() const { return created_ < traced_until_; }
+
+  // `live` counts the new object too.
+  void created(uint64_t live, bool new_peak) {
+    ++created_;
+    window_low_ = std::min(window_low_, live);
+    if (new_peak) trace_on();
+    if (created_ % kWindow != 0) return;
+    // A slow leak can stay under the peak of an early burst, but it lifts the low-water mark.
+    if (window_low_ > highest_low_) {
+      highest_low_ = window_low_;
+      trace_on();
+    }
+    window_low_ = UINT64_MAX;
+  }
+
+ private:
+  static constexpr uint64_t kWindow = 256;
+  static constexpr uint64_t kLongestTrace = 8192;
+
+  // Long enough to see the next rise, if it comes after a like interval.
+  void trace_on() {
+    const uint64_t length = std::clamp(2 * (created_ - last_rise_), kWindow, kLongestTrace);
+    traced_until_ = std::max(traced_until_, created_ + length);
+    last_rise_ = created_;
+  }
+
+  uint64_t created_ = 0;
+  uint64_t traced_until_ = kWindow;
+  uint64_t last_rise_ = 0;
+  uint64_t window_low_ = UINT64_MAX;
+  uint64_t highest_low_ = 1;
+};
+
+}  // namespace hpcdiag::probe

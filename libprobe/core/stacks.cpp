@@ -1,0 +1,71 @@
+#include "libprobe/core/stacks.hpp"
+
+#include <unwind.h>
+
+#include "libprobe/core/hash_map.hpp"
+#include "libprobe/core/modules.hpp"
+#include "libprobe/core/process.hpp"
+#include "libprobe/core/table.hpp"
+
+namespace hpcdiag::probe {
+namespace {
+
+constexpr size_t kMaxStacks = 32768;
+constexpr auto kEvidence = format::Evidence::kStacks;
+
+SpinLock stacks_lock;
+HashMap<uint32_t> stack_indexes;
+
+}  // namespace
+
+// A private copy of libgcc's unwinder: it makes no system call, and unlike libunwind it does not
+// put a second exception runtime into the job.
+std::span<void*> unwind(std::span<void*> buffer) {
+  const InsideProbe inside;
+  std::span<void*> unused = buffer;
+  _Unwind_Backtrace(
+      [](_Unwind_Context* context, void* state) {
+        auto& room = *static_cast<std::span<void*>*>(state);
+        auto* address = reinterpret_cast<void*>(_Unwind_GetIP(context));
+        if (address == nullptr || room.empty()) return _URC_END_OF_STACK;
+        if (!is_probe_code(address)) {
+          room[0] = address;
+          room = room.subspan(1);
+        }
+        return _URC_NO_REASON;
+      },
+      &unused);
+  return buffer.first(buffer.size() - unused.size());
+}
+
+uint32_t store_stack(std::span<void* const> addresses) {
+  addresses = addresses.first(std::min(addresses.size(), kMaxFrames));
+  if (addresses.empty()) return format::kNoIndex;
+  uint64_t key = 1;
+  for (void* address : addresses) key = combine(key, reinterpret_cast<uintptr_t>(address));
+  {
+    const Locked locked(stacks_lock);
+    if (const uint32_t* known = stack_indexes.find(key)) return *known;
+    if (stack_indexes.size() >= kMaxStacks) {
+      lose(kEvidence);
+      return format::kNoIndex;
+    }
+  }
+  std::array<format::Frame, kMaxFrames> frames{};
+  std::transform(addresses.begin(), addresses.end(), frames.begin(), frame_of);
+
+  const Locked locked(stacks_lock);
+  if (const uint32_t* known = stack_indexes.find(key)) return *known;
+  const format::Span stored =
+      Table<format::Frame>::append_all({frames.data(), addresses.size()}, kEvidence);
+  const uint32_t index = Table<format::StackRecord>::append({stored}, kEvidence).index;
+  stack_indexes.insert(key, index);
+  return index;
+}
+
+uint32_t current_stack() {
+  std::array<void*, kMaxFrames> buffer;
+  return store_stack(unwind(buffer));
+}
+
+}  // namespace hpcdiag::probe

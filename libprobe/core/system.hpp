@@ -1,0 +1,77 @@
+// The kernel, called directly: libc's mmap, open and write may be hooked by MPI, by an allocator
+// or by the probe itself, and they are cancellation points.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+// The probe is preloaded, so its thread variables need no call to reach.
+#define HPCDIAG_THREAD_LOCAL [[gnu::tls_model("initial-exec")]] constinit thread_local
+#define HPCDIAG_EXPORT extern "C" [[gnu::visibility("default")]]
+
+namespace hpcdiag::probe {
+
+// Marks the probe's own slow work on this thread, and keeps the job's errno across it. Wrappers of
+// libc pass straight through while it is active, which also covers signal handlers.
+class InsideProbe {
+ public:
+  InsideProbe() : errno_(errno) { ++depth; }
+  ~InsideProbe() {
+    --depth;
+    errno = errno_;
+  }
+  InsideProbe(const InsideProbe&) = delete;
+  InsideProbe& operator=(const InsideProbe&) = delete;
+
+  static bool active() { return depth != 0; }
+
+ private:
+  HPCDIAG_THREAD_LOCAL static inline int depth = 0;
+  int errno_;
+};
+
+// A descriptor for the length of one scope: the job may close any that the probe keeps.
+class File {
+ public:
+  File(const char* path, int flags);
+  ~File();
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+
+  explicit operator bool() const { return descriptor_ >= 0; }
+  int descriptor() const { return descriptor_; }
+  // From the start of the file, as much as fits; a zero byte follows it.
+  std::string_view read(std::span<char> buffer) const;
+  bool write_at(uint64_t offset, std::span<const std::byte> bytes) const;
+
+ private:
+  int descriptor_;
+};
+
+// Empty if the file cannot be read.
+std::string_view read_file(const char* path, std::span<char> buffer);
+
+// Takes the next run of digits off the front of `text`; 0 if there is none.
+uint64_t take_number(std::string_view& text);
+
+// Takes everything up to the next `separator` off the front of `text`, and the separator with it.
+std::string_view take_until(std::string_view& text, char separator);
+
+std::string_view file_name(std::string_view path);
+
+// These return null on failure.
+std::byte* map_anonymous(size_t bytes);
+std::byte* map_shared(const File& file, uint64_t offset, size_t bytes);
+std::byte* grow_mapping(void* mapping, size_t old_bytes, size_t new_bytes);
+// Puts `mapping` in the place of whatever is at `address`, in one step for other threads.
+std::byte* move_mapping(void* mapping, size_t bytes, void* address);
+void unmap(void* mapping, size_t bytes);
+
+pid_t thread_id();
+
+}  // namespace hpcdiag::probe
