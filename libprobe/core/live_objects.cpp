@@ -42,6 +42,16 @@ HPCDIAG_COLLECTOR kLiveCounts{.sample = sample_live_counts};
 
 }  // namespace
 
+LiveObjects* LiveObjects::create() {
+  static SpinLock list_lock;
+  auto* objects = probe::create<LiveObjects>();
+  if (objects == nullptr) return nullptr;
+  const Locked locked(list_lock);
+  objects->older_ = newest;
+  publish(newest, objects);
+  return objects;
+}
+
 uint32_t LiveObjects::add_origin(ObjectSite& site, const OriginRecord& record) {
   OriginRecord* stored = Table<OriginRecord>::append(record, kEvidence).record;
   const BiasedLock::Guard guard(lock_, BiasedLock::Role::kOwner);
@@ -51,7 +61,7 @@ uint32_t LiveObjects::add_origin(ObjectSite& site, const OriginRecord& record) {
 
 ObjectSite* LiveObjects::add_site(format::ObjectKind kind, format::Frame caller,
                                   format::Span function) {
-  auto* site = create<ObjectSite>();
+  auto* site = probe::create<ObjectSite>();
   if (site == nullptr) return nullptr;
   site->live = 0;
   site->origin = add_origin(*site, new_origin(kind, caller, function, kNoIndex));
@@ -80,7 +90,8 @@ bool LiveObjects::count_rise(OriginRecord& origin, uint64_t live) const {
   return true;
 }
 
-void LiveObjects::begin(ObjectSite& site, const ObjectRef& ref, uint32_t flags, uint64_t payload) {
+void LiveObjects::begin(ObjectSite& site, const ObjectRef& ref, uint32_t flags, uint64_t payload,
+                        uint16_t origin_flags) {
   const uint32_t origin = site.stacks.wants_stack() ? origin_with_stack(site) : site.origin;
   const BiasedLock::Guard guard(lock_, BiasedLock::Role::kOwner);
   const HandleIndex::Id id = index_.insert({key_of(ref), ref.variable, payload, origin, flags});
@@ -89,6 +100,7 @@ void LiveObjects::begin(ObjectSite& site, const ObjectRef& ref, uint32_t flags, 
     return;
   }
   OriginRecord& record = *origins_[origin].record;
+  record.flags |= origin_flags;
   add(record.created, 1);
   ++site.live;
   site.stacks.created(site.live, count_rise(*site.totals, site.live));

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "libprobe/core/handle_index.hpp"
-#include "libprobe/core/per_thread.hpp"
+#include "libprobe/core/locks.hpp"
 #include "libprobe/core/stack_policy.hpp"
 #include "libprobe/format/objects.hpp"
 
@@ -28,20 +28,21 @@ struct ObjectSite {
 
 class LiveObjects {
  public:
-  // Null when memory has run out.
-  static LiveObjects* of_this_thread() { return PerThread<LiveObjects>::get(); }
-
-  // For use on this thread's objects only. Null when memory has run out.
+  // A LiveObjects, and the sites it gives, belong to one thread at a time: keep them together in a
+  // PerThread<T>. Both return null when memory has run out.
+  static LiveObjects* create();
   ObjectSite* add_site(format::ObjectKind kind, format::Frame caller, format::Span function);
 
-  void begin(ObjectSite& site, const ObjectRef& ref, uint32_t flags = 0, uint64_t payload = 0);
+  // `flags` and `payload` are the maker's own; `origin_flags` are OriginFlag bits.
+  void begin(ObjectSite& site, const ObjectRef& ref, uint32_t flags = 0, uint64_t payload = 0,
+             uint16_t origin_flags = 0);
 
   // Calls `visitor(LiveObject&, OriginRecord&)` on the object, wherever it was made, and ends it if
   // that returns true. False if no live object has the handle.
   template <class Visitor>
   bool visit(const ObjectRef& ref, Visitor visitor) {
     using Role = BiasedLock::Role;
-    const bool several = PerThread<LiveObjects>::several();
+    const bool several = observe(newest)->older_ != nullptr;
     if (visit_here(Role::kOwner, ref, several && ref.maybe_shared, visitor)) [[likely]]
       return true;
     return several && visit_anywhere(ref, visitor);
@@ -85,10 +86,11 @@ class LiveObjects {
   template <class Visitor>
   [[gnu::noinline]] bool visit_anywhere(const ObjectRef& ref, Visitor& visitor) {
     const auto elsewhere = [&](bool only_exact) {
-      return PerThread<LiveObjects>::find([&](LiveObjects& other) {
-               return &other != this &&
-                      other.visit_here(BiasedLock::Role::kGuest, ref, only_exact, visitor);
-             }) != nullptr;
+      for (LiveObjects* other = observe(newest); other != nullptr; other = other->older_) {
+        if (other != this && other->visit_here(BiasedLock::Role::kGuest, ref, only_exact, visitor))
+          return true;
+      }
+      return false;
     };
     if (!ref.maybe_shared) return elsewhere(false);
     return elsewhere(true) || visit_here(BiasedLock::Role::kOwner, ref, false, visitor) ||
@@ -99,6 +101,8 @@ class LiveObjects {
   uint32_t origin_with_stack(ObjectSite& site);
   bool count_rise(format::OriginRecord& origin, uint64_t live) const;
 
+  static inline LiveObjects* newest = nullptr;
+  LiveObjects* older_ = nullptr;
   BiasedLock lock_;
   uint32_t step_ = 1;
   HandleIndex index_;

@@ -19,17 +19,6 @@ class PerThread {
   static T* get() { return current != nullptr ? current : adopt(); }
   static T* get_if_present() { return current; }
 
-  static bool several() { return count.load(std::memory_order_relaxed) > 1; }
-
-  // The first T of any thread for which `accept` is true.
-  template <class Predicate>
-  static T* find(Predicate accept) {
-    for (Slot* slot = slots.load(std::memory_order_acquire); slot != nullptr; slot = slot->next) {
-      if (accept(slot->value)) return &slot->value;
-    }
-    return nullptr;
-  }
-
  private:
   struct Slot {
     T value;
@@ -39,7 +28,7 @@ class PerThread {
 
   [[gnu::noinline]] static T* adopt() {
     const Locked locked(lock);
-    Slot* slot = slots.load(std::memory_order_relaxed);
+    Slot* slot = slots;
     if (slot == nullptr) has_key = has_key || pthread_key_create(&key, leave) == 0;
     while (slot != nullptr && slot->taken.exchange(true, std::memory_order_acquire)) {
       slot = slot->next;
@@ -47,9 +36,8 @@ class PerThread {
     if (slot == nullptr) {
       slot = create<Slot>();
       if (slot == nullptr) return nullptr;
-      slot->next = slots.load(std::memory_order_relaxed);
-      slots.store(slot, std::memory_order_release);
-      count.fetch_add(1, std::memory_order_relaxed);
+      slot->next = slots;
+      slots = slot;
     }
     if (has_key) pthread_setspecific(key, slot);
     if constexpr (requires { slot->value.adopted(); }) slot->value.adopted();
@@ -63,8 +51,7 @@ class PerThread {
   }
 
   HPCDIAG_THREAD_LOCAL static inline T* current = nullptr;
-  static inline std::atomic<Slot*> slots{nullptr};
-  static inline std::atomic<size_t> count{0};
+  static inline Slot* slots = nullptr;
   static inline SpinLock lock;
   static inline pthread_key_t key;
   static inline bool has_key = false;

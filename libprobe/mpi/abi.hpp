@@ -1,0 +1,53 @@
+// What differs between MPI libraries. Another ABI is another function in abi.cpp that fills this.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "libprobe/mpi/call_spec.hpp"
+
+namespace hpcdiag::probe::mpi {
+
+// A C handle: an address in Open MPI, an int in MPICH.
+using Handle = uint64_t;
+
+struct HandleType {
+  bool is_address = false;
+  Handle null = 0;
+  int fortran_null = 0;
+  Handle (*from_fortran)(int) = nullptr;  // null where C and Fortran handles are the same
+};
+
+// Large enough for the C and Fortran status of every ABI.
+struct alignas(8) Status {
+  std::array<int32_t, 8> fields;
+};
+
+struct Abi {
+  format::MpiAbi name = format::MpiAbi::kUnknown;
+  std::array<HandleType, format::kObjectKinds> handles;
+  Handle comm_world = 0;
+  Handle group_empty = 0;
+  // Requests with `handle & mask == value` are the library's ready-made completed ones.
+  Handle shared_request_mask = 0;
+  Handle shared_request_value = 0;
+  int proc_null = 0;
+  int any_source = 0;
+  int cartesian_topology = 0;
+  int graph_topology = 0;
+  std::array<int, 4> predefined_combiners{};
+  Word status_ignore = 0;
+  std::array<const Word*, 2> fortran_status_ignore{};  // variables that hold the addresses
+  uint64_t (*status_bytes)(const int32_t* status) = nullptr;
+
+  const HandleType& operator[](ObjectKind kind) const { return handles[static_cast<size_t>(kind)]; }
+  HandleType& operator[](ObjectKind kind) { return handles[static_cast<size_t>(kind)]; }
+};
+
+// Of the MPI library in this process; valid from the first wrapped call.
+extern Abi abi;
+
+// `version` is the first line of MPI_Get_library_version.
+Abi detect_abi(std::string_view version);
+
+}  // namespace hpcdiag::probe::mpi

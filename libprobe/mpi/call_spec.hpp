@@ -1,0 +1,91 @@
+// One line of calls.txt, as the wrappers use it.
+#pragma once
+
+#include "libprobe/format/mpi.hpp"
+#include "libprobe/format/objects.hpp"
+
+namespace hpcdiag::probe::mpi {
+
+using format::CallCategory;
+using format::ObjectKind;
+
+// Every MPI parameter is an integer or an address, and so travels in one register or stack slot.
+// That lets one set of wrappers serve every ABI, with no mpi.h.
+using Word = uintptr_t;
+
+// The place of a parameter.
+using Position = uint8_t;
+inline constexpr Position kAbsent = UINT8_MAX;
+
+enum class Action : uint8_t {
+  kNone,
+  kInit,
+  kFinalize,
+  kAbort,
+  kSessionInit,
+  kSessionFinalize,
+  kGetContents,
+  // The rest have a `request` parameter.
+  kComplete,
+  kPeek,
+  kStart,
+  kCancel,
+  kFreeRequest,
+};
+
+enum class Spread : uint8_t { kOnce, kPeers, kNeighbors };
+
+struct HandleParameter {
+  Position position = kAbsent;
+  ObjectKind kind = ObjectKind::kRequest;
+
+  constexpr explicit operator bool() const { return position != kAbsent; }
+};
+
+struct CallSpec {
+  const char* name;
+  uint16_t id;
+  CallCategory category;
+  Action action = Action::kNone;
+  Spread spread = Spread::kOnce;
+  bool receives = false;
+  Position count = kAbsent;
+  Position counts = kAbsent;
+  Position type = kAbsent;
+  Position types = kAbsent;
+  Position rootcount = kAbsent;
+  Position rootcounts = kAbsent;
+  Position roottype = kAbsent;
+  Position partitions = kAbsent;
+  Position dest = kAbsent;
+  Position source = kAbsent;
+  Position root = kAbsent;
+  Position tag = kAbsent;
+  Position recvtag = kAbsent;
+  Position comm = kAbsent;
+  Position status = kAbsent;
+  Position code = kAbsent;
+  Position request = kAbsent;
+  Position n = kAbsent;
+  Position flag = kAbsent;
+  Position index = kAbsent;
+  Position outcount = kAbsent;
+  Position indices = kAbsent;
+  HandleParameter frees{};
+  HandleParameter makes{};
+  HandleParameter also_makes{};
+};
+
+// One exported name of a call.
+struct Entry {
+  const CallSpec* spec;
+  const char* symbol;
+  uint8_t arity;
+  Position error;  // Fortran's ierror; absent in C
+  bool large;      // counts are MPI_Count
+  void* next = nullptr;
+
+  bool fortran() const { return error != kAbsent; }
+};
+
+}  // namespace hpcdiag::probe::mpi

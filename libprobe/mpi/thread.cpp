@@ -1,0 +1,36 @@
+#include "libprobe/mpi/thread.hpp"
+
+#include "libprobe/core/process.hpp"
+#include "libprobe/core/table.hpp"
+#include "libprobe/core/weak_references.hpp"
+#include "libprobe/mpi/library.hpp"
+
+namespace hpcdiag::probe::mpi {
+
+void Thread::adopted() {
+  if (record == nullptr) {
+    const auto added = Table<format::MpiThreadRecord>::append({0, format::kNoIndex, 0, {}},
+                                                              format::Evidence::kCalls);
+    record = added.record;
+    index_ = added.index;
+    objects = LiveObjects::create();
+  }
+  call = {};
+  record->tid = thread_id();
+  publish(record->current_site, format::kNoIndex);
+}
+
+Site* Thread::add_site(const CallSpec& spec, const void* caller, bool nested) {
+  constexpr size_t kMaxSites = 16384;
+  if (sites_.size() >= kMaxSites && caller != nullptr) {
+    lose(format::Evidence::kStacks);
+    return site(spec, nullptr, nested);
+  }
+  const InsideProbe inside;
+  clear_false_weak_references();
+  if (spec.action != Action::kInit) notice_initialization();
+  Site* added = Site::create(spec, caller, index_, nested);
+  return added != nullptr && sites_.insert(key_of(spec, caller, nested), added) ? added : nullptr;
+}
+
+}  // namespace hpcdiag::probe::mpi
