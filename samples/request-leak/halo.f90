@@ -1,6 +1,7 @@
 ! A halo exchange that never waits for its sends, and hopes that the barrier does instead.
 ! Open MPI keeps each request for good, so the job grows until the node kills it.
 !
+! expect-run: request-pileup warning explained_by=request-leak
 ! expect-run[openmpi]: memory-growth warning explained_by=request-leak
 ! allow[mpich]: memory-growth
 program halo

@@ -25,19 +25,15 @@ class Expectation:
             fields["site.function" if name == "function" else name] = value
         return Expectation(rule, fields)
 
-    def matches(self, finding: Json, report: Report) -> bool:
+    def matches(self, finding: Json) -> bool:
         return finding["rule"] == self.rule and all(
-            _agrees(_field(finding, name, report), wanted) for name, wanted in self.fields.items())
+            _agrees(_field(finding, name), wanted) for name, wanted in self.fields.items())
 
 
-def _field(finding: Json, name: str, report: Report) -> Any:
+def _field(finding: Json, name: str) -> Any:
     value: Any = finding
     for key in name.split("."):
         value = value.get(key) if value else None
-    if value is not None and name == "site.file":
-        return Path(value).name
-    if isinstance(value, int) and name == "explained_by":
-        return report["findings"][value]["rule"]
     return value
 
 
@@ -55,7 +51,7 @@ def differences(report: Report, expected: list[Expectation], judged_rules: set[s
     problems = []
     remaining = report.findings()
     for expectation in expected:
-        found = [finding for finding in remaining if expectation.matches(finding, report)]
+        found = [finding for finding in remaining if expectation.matches(finding)]
         if found:
             remaining.remove(found[0])
         else:
