@@ -16,7 +16,7 @@ int main(int argc, char** argv) {
     MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
   }
   MPI_Barrier(MPI_COMM_WORLD);
-  printf("ready\n");
+  fputs("ready\n", stdout);  // one write even where MPI turns buffering off
   fflush(stdout);
 
   if (strcmp(ending, "leak") == 0) {
