@@ -13,6 +13,7 @@ struct Blame {
   Location site;  // without an address if it has a line, so that it can key a map over all ranks
   std::string source_line;
   std::vector<Location> stack;  // innermost first
+  bool in_middleware = false;   // no frame was the application's
 
   auto operator<=>(const Blame&) const = default;
 };

@@ -1,0 +1,111 @@
+#include "analyzers/capture/containers.hpp"
+
+#include <dirent.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analyzers/capture/file.hpp"
+#include "analyzers/model/input_error.hpp"
+
+namespace hpcdiag {
+namespace {
+
+std::vector<std::string> container_names(const std::string& folder) {
+  DIR* listing = opendir(folder.c_str());
+  if (listing == nullptr) {
+    throw InputError(fmt::format(
+        "cannot open the capture {}: {}. Name a folder that `hpcdiag run` or `hpcdiag exec` wrote",
+        folder, std::strerror(errno)));
+  }
+  std::vector<std::string> names;
+  while (const dirent* entry = readdir(listing)) {
+    const std::string_view name = entry->d_name;
+    if (name.ends_with(format::kContainerSuffix)) names.emplace_back(name);
+  }
+  closedir(listing);
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+// Returns the offset of the first image at or after `offset`, or the file's size.
+uint64_t skip_to_image(const InputFile& file, uint64_t offset, bool& skipped_data) {
+  constexpr size_t kLargestRead = size_t{1} << 20;
+  for (size_t length = format::kSectionAlignment; offset < file.size();
+       length = std::min(length * 4, kLargestRead)) {
+    const std::vector<std::byte> bytes = file.read(offset, length);
+    for (size_t at = 0; at < bytes.size(); at += format::kSectionAlignment) {
+      static constexpr std::array<std::byte, format::kSectionAlignment> kZeros{};
+      const size_t size = std::min(kZeros.size(), bytes.size() - at);
+      if (size == kZeros.size() &&
+          std::memcmp(&bytes[at], format::kMagic.data(), format::kMagic.size()) == 0) {
+        return offset + at;
+      }
+      if (std::memcmp(&bytes[at], kZeros.data(), size) != 0) skipped_data = true;
+    }
+    offset += length;
+  }
+  return file.size();
+}
+
+void index_container(const std::string& folder, const std::string& name, CaptureIndex& index) {
+  const std::string path = folder + '/' + name;
+  const InputFile file(path);
+  if (!file.is_open()) {
+    throw InputError(fmt::format("cannot read {}: {}. Check that it is a file you may read", path,
+                                 std::strerror(file.error())));
+  }
+  const size_t images_before = index.images.size();
+  bool damaged = false;
+  bool unpublished_may_follow = false;
+  for (uint64_t offset = 0;;) {
+    bool skipped_data = false;
+    offset = skip_to_image(file, offset, skipped_data);
+    if (skipped_data && !unpublished_may_follow) damaged = true;
+    format::ImageHeader header{};
+    const std::vector<std::byte> bytes = file.read(offset, sizeof header);
+    if (bytes.size() < sizeof header) break;
+    std::memcpy(&header, bytes.data(), sizeof header);
+    if (header.format_version > format::kFormatVersion) {
+      index.newer.push_back(name);
+      return;
+    }
+    if (header.format_version == 0 || header.length < sizeof header ||
+        header.length > format::kMaxImageBytes || header.length % format::kSectionAlignment != 0) {
+      damaged = true;
+      offset += sizeof header;
+      continue;
+    }
+    index.images.push_back({path, offset, std::min(header.length, file.size() - offset)});
+    unpublished_may_follow = header.seal != format::kSealed;
+    offset += header.length;
+  }
+  if (damaged || index.images.size() == images_before) index.damaged.push_back(name);
+}
+
+}  // namespace
+
+CaptureIndex index_capture(const std::string& folder) {
+  CaptureIndex index;
+  for (const std::string& name : container_names(folder)) {
+    ++index.containers;
+    index_container(folder, name, index);
+  }
+  return index;
+}
+
+Process load_process(const ImagePlace& place) {
+  const InputFile file(place.path);
+  std::vector<std::byte> image = file.read(place.offset, place.length);
+  // A process that is still running may have published more since the index was made.
+  format::ImageHeader header{};
+  if (image.size() >= sizeof header) {
+    std::memcpy(&header, image.data(), sizeof header);
+    if (header.length > image.size() && header.length <= format::kMaxImageBytes) {
+      image = file.read(place.offset, header.length);
+    }
+  }
+  return Process(std::move(image));
+}
+
+}  // namespace hpcdiag

@@ -1,0 +1,29 @@
+// Finds the process images in a capture's folder, so that they can be loaded one at a time.
+#pragma once
+
+#include <string>
+
+#include "analyzers/capture/process.hpp"
+
+namespace hpcdiag {
+
+struct ImagePlace {
+  std::string path;
+  uint64_t offset = 0;
+  uint64_t length = 0;  // of what the file holds of it
+};
+
+struct CaptureIndex {
+  size_t containers = 0;
+  std::vector<ImagePlace> images;
+  // File names of containers:
+  std::vector<std::string> damaged;  // with bytes that belong to no image, or with no image
+  std::vector<std::string> newer;    // with an image in a later format
+};
+
+// Throws InputError if the folder, or a container in it, cannot be opened.
+CaptureIndex index_capture(const std::string& folder);
+
+Process load_process(const ImagePlace& place);
+
+}  // namespace hpcdiag

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hpcdiag {
+
+// A regular file. Paths come from captures, so a pipe or a device is refused rather than waited on.
+class InputFile {
+ public:
+  explicit InputFile(const std::string& path);
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+  ~InputFile();
+
+  bool is_open() const { return error_ == 0; }
+  int error() const { return error_; }
+  int descriptor() const { return descriptor_; }
+  uint64_t size() const { return size_; }
+  int64_t modified_unix_s() const { return modified_unix_s_; }
+
+  // Shorter at the end of the file, or after an error.
+  std::vector<std::byte> read(uint64_t offset, uint64_t length) const;
+  std::string text() const;
+
+ private:
+  int descriptor_;
+  int error_ = 0;
+  uint64_t size_ = 0;
+  int64_t modified_unix_s_ = 0;
+};
+
+// Readers see the old content or the new, whoever else writes. Returns an errno, or 0.
+int replace_file(const std::string& path, std::string_view content);
+
+}  // namespace hpcdiag

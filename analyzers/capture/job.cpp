@@ -1,0 +1,75 @@
+#include "analyzers/capture/job.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "analyzers/capture/file.hpp"
+#include "libprobe/format/container.hpp"
+
+namespace hpcdiag {
+namespace {
+
+using nlohmann::json;
+
+constexpr uint64_t kLargestManifest = uint64_t{16} << 20;
+
+template <class T>
+json or_null(const std::optional<T>& value) {
+  return value ? json(*value) : json();
+}
+
+template <class T>
+std::optional<T> field(const json& object, const char* name) {
+  const auto found = object.find(name);
+  if (found == object.end() || found->is_null()) return std::nullopt;
+  return found->get<T>();
+}
+
+[[noreturn]] void refuse(const std::string& path, std::string_view cause) {
+  throw InputError(fmt::format(
+      "cannot read {}: {}. Copy the capture again, or remove that file to read the rest", path,
+      cause));
+}
+
+}  // namespace
+
+std::optional<Job> read_job(const std::string& folder) {
+  const std::string path = folder + '/' + kJobFile;
+  const InputFile file(path);
+  if (file.error() == ENOENT || file.error() == ENOTDIR) return std::nullopt;
+  if (!file.is_open()) refuse(path, std::strerror(file.error()));
+  if (file.size() > kLargestManifest) refuse(path, "it is larger than 16 MiB");
+  try {
+    const json manifest = json::parse(file.text());
+    if (manifest.at("format").get<uint64_t>() > format::kFormatVersion) {
+      throw InputError(
+          fmt::format("{} was written by a later hpcdiag. Read it with that version", folder));
+    }
+    return Job{.command = manifest.at("command").get<std::vector<std::string>>(),
+               .wall_s = field<double>(manifest, "wall_s"),
+               .exit_status = field<int>(manifest, "exit_status"),
+               .signal = field<int>(manifest, "signal"),
+               .diagnosis = field<std::string>(manifest, "diagnosis").value_or(""),
+               .expects_ranks = field<bool>(manifest, "expects_ranks").value_or(false)};
+  } catch (const json::exception&) {
+    refuse(path, "it is damaged, or is not hpcdiag's");
+  }
+}
+
+void write_job(const std::string& folder, const Job& job) {
+  const json manifest = {
+      {"format", format::kFormatVersion},  {"command", job.command},
+      {"wall_s", or_null(job.wall_s)},     {"exit_status", or_null(job.exit_status)},
+      {"signal", or_null(job.signal)},     {"diagnosis", job.diagnosis},
+      {"expects_ranks", job.expects_ranks}};
+  const std::string path = folder + '/' + kJobFile;
+  const std::string text = manifest.dump(1, ' ', false, json::error_handler_t::replace) + '\n';
+  if (const int error = replace_file(path, text)) {
+    throw InputError(fmt::format("cannot write {}: {}. Choose another folder with -o", path,
+                                 std::strerror(error)));
+  }
+}
+
+}  // namespace hpcdiag

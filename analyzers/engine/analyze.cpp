@@ -1,0 +1,175 @@
+#include "analyzers/engine/analyze.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <future>
+#include <thread>
+
+#include "analyzers/engine/completeness.hpp"
+#include "analyzers/engine/explanations.hpp"
+#include "analyzers/engine/registry.hpp"
+
+namespace hpcdiag {
+namespace {
+
+constexpr size_t kImagesPerThread = 64;
+constexpr size_t kMostThreads = 8;  // login nodes are shared
+
+// Every analysis's state over some of the processes.
+struct Pass {
+  Pass() {
+    for (const auto make : registered_summaries()) summaries.push_back(make());
+    for (const RegisteredRule& rule : registered_rules()) rules.push_back(rule.definition.make());
+  }
+
+  void visit(const Process& process, const ImagePlace& place, Symbols& symbols) {
+    // Damaged counts could accuse a sound line.
+    if (process.identified() && !process.damaged()) {
+      symbols.resolve_all(process);
+      for (const auto& summary : summaries) summary->visit(process, symbols);
+      for (const auto& rule : rules) rule->visit(process, symbols);
+    }
+    completeness.visit(process, place, symbols);
+  }
+
+  void merge(const Pass& other) {
+    completeness.merge(other.completeness);
+    for (size_t at = 0; at < summaries.size(); ++at) summaries[at]->merge(*other.summaries[at]);
+    for (size_t at = 0; at < rules.size(); ++at) rules[at]->merge(*other.rules[at]);
+  }
+
+  Completeness completeness;
+  std::vector<std::unique_ptr<Summary>> summaries;
+  std::vector<std::unique_ptr<Rule>> rules;
+};
+
+// A plain process uses no MPI, OpenMP or CUDA.
+Pass visit_images(std::span<const ImagePlace> images, bool with_plain, size_t threads,
+                  Symbols& symbols) {
+  const auto visit_share = [&](size_t first) {
+    Pass pass;
+    for (size_t at = first; at < images.size(); at += threads) {
+      const Process process = load_process(images[at]);
+      const bool plain = process.identified() && !process.damaged() && process.info().uses == 0;
+      if (with_plain || !plain) pass.visit(process, images[at], symbols);
+    }
+    return pass;
+  };
+  std::vector<std::future<Pass>> others;
+  for (size_t share = 1; share < threads; ++share) {
+    others.push_back(std::async(std::launch::async, visit_share, share));
+  }
+  Pass pass = visit_share(0);
+  for (auto& other : others) pass.merge(other.get());
+  return pass;
+}
+
+std::string missing_use(uint32_t needed, uint32_t used) {
+  const uint32_t missing = needed & ~used;
+  if (missing == 0) return "";
+  if ((missing & format::kUsesMpi) != 0) return "the job did not use MPI";
+  return (missing & format::kUsesOpenMp) != 0 ? "the job did not use OpenMP"
+                                              : "the job did not use CUDA";
+}
+
+std::string why_not_evaluated(const RuleDefinition& rule, const Verdict& verdict,
+                              const Gaps& gaps) {
+  if (!gaps.everywhere.empty()) return gaps.everywhere;
+  for (const format::Evidence evidence : rule.evidence) {
+    if (const auto gap = gaps.evidence.find(evidence); gap != gaps.evidence.end()) {
+      return gap->second;
+    }
+  }
+  return verdict.not_evaluated;
+}
+
+RuleOutcome judge(const RegisteredRule& rule, const Verdict& verdict, const Gaps& gaps,
+                  const RunContext& context) {
+  const RuleDefinition& definition = rule.definition;
+  const auto outcome = [&](RuleStatus status, const std::string& reason) {
+    return RuleOutcome{std::string(rule.name), std::string(rule.family), definition.worst, status,
+                       reason};
+  };
+  const std::string gap = why_not_evaluated(definition, verdict, gaps);
+  const bool found_its_worst =
+      std::any_of(verdict.diagnoses.begin(), verdict.diagnoses.end(),
+                  [&](const Diagnosis& each) { return each.finding.severity == definition.worst; });
+  // In a run that otherwise looks whole, a lesser finding must not hide that the rule was blind.
+  const bool hides_gap = !gap.empty() && !found_its_worst && context.report.run.complete;
+  if (!verdict.diagnoses.empty() && !hides_gap) return outcome(RuleStatus::kFound, "");
+
+  const std::string unused = missing_use(definition.needs, context.uses);
+  if (!unused.empty() && gaps.everywhere.empty()) {
+    return outcome(RuleStatus::kNotApplicable, unused);
+  }
+  if (!gap.empty()) return outcome(RuleStatus::kNotEvaluated, gap);
+  return outcome(verdict.not_applicable.empty() ? RuleStatus::kPassed : RuleStatus::kNotApplicable,
+                 verdict.not_applicable);
+}
+
+void finish_rules(Pass& pass, const Gaps& gaps, Report& report) {
+  const RunContext context{report, pass.completeness.uses()};
+  std::vector<Diagnosis> diagnoses;
+  for (size_t at = 0; at < pass.rules.size(); ++at) {
+    const RegisteredRule& rule = registered_rules()[at];
+    Verdict verdict = pass.rules[at]->finish(context);
+    report.rules.push_back(judge(rule, verdict, gaps, context));
+    for (Diagnosis& diagnosis : verdict.diagnoses) {
+      diagnosis.finding.rule = rule.name;
+      diagnoses.push_back(std::move(diagnosis));
+    }
+  }
+  report.findings = explain_and_order(std::move(diagnoses));
+}
+
+}  // namespace
+
+Report analyze(const std::string& folder, unsigned threads) {
+  const CaptureIndex index = index_capture(folder);
+  const std::optional<Job> manifest = read_job(folder);
+  if (!manifest && index.containers == 0) {
+    throw InputError(fmt::format(
+        "{} is not a capture: it has no {} and no *{} file. Name a folder that `hpcdiag run` or "
+        "`hpcdiag exec` wrote",
+        folder, kJobFile, format::kContainerSuffix));
+  }
+  if (index.images.empty() && !index.newer.empty()) {
+    throw InputError(
+        fmt::format("{} was written by a later hpcdiag. Read it with that version", folder));
+  }
+  const Job job = manifest.value_or(Job{});
+  const size_t workers =
+      threads != 0
+          ? threads
+          : std::min<size_t>({index.images.size() / kImagesPerThread + 1,
+                              std::max(std::thread::hardware_concurrency(), 1U), kMostThreads});
+
+  Symbols symbols(folder);
+  Pass pass = visit_images(index.images, false, workers, symbols);
+  if (pass.completeness.processes() == 0 && !job.expects_ranks) {
+    pass = visit_images(index.images, true, workers, symbols);
+  }
+  symbols.save_cache();
+
+  Report report;
+  const Gaps gaps = pass.completeness.finish(index, job, report.run);
+  for (std::string& note : symbols.notes()) report.run.notes.push_back(std::move(note));
+  for (const auto& summary : pass.summaries) summary->finish(report);
+  finish_rules(pass, gaps, report);
+  return report;
+}
+
+const std::vector<RuleInfo>& rule_catalogue() {
+  static const std::vector<RuleInfo> catalogue = [] {
+    std::vector<RuleInfo> rules;
+    for (const RegisteredRule& rule : registered_rules()) {
+      rules.push_back(
+          {rule.name, rule.family, rule.definition.worst, rule.definition.summary, rule.page});
+    }
+    return rules;
+  }();
+  return catalogue;
+}
+
+}  // namespace hpcdiag

@@ -1,0 +1,275 @@
+#include "analyzers/engine/completeness.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analyzers/model/wording.hpp"
+
+namespace hpcdiag {
+namespace {
+
+constexpr size_t kMostListed = 8;
+
+std::string_view evidence_name(format::Evidence evidence) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"MPI calls", "requests and handles", "stacks", "memory", "threads", "OpenMP", "counters",
+       "the GPU", "file I/O", "the heap", "regions", "waiting"});
+  const auto index = static_cast<size_t>(evidence);
+  return index < kNames.size() ? kNames[index] : "a later version's evidence";
+}
+
+// " in MPI_Recv at halo.c:12 in main", or nothing.
+std::string current_call(const Process& process, Symbols& symbols) {
+  for (const auto& thread : process.records<format::MpiThreadRecord>()) {
+    if (const auto* site = process.record<format::MpiSiteRecord>(thread.current_site)) {
+      // The site's stack is its first call's, which in a library may be another caller's.
+      const Blame blame = symbols.blame(process, format::kNoIndex, site->caller);
+      return fmt::format(" in {} at {}", process.text(site->function), location_text(blame.site));
+    }
+  }
+  return "";
+}
+
+std::vector<std::string> split_arguments(std::string_view text) {
+  std::vector<std::string> words;
+  while (!text.empty()) {
+    words.emplace_back(text.substr(0, text.find('\0')));
+    text.remove_prefix(std::min(words.back().size() + 1, text.size()));
+  }
+  return words;
+}
+
+void shorten(std::vector<std::string>& lines, std::string_view what) {
+  if (lines.size() <= kMostListed + 1) return;
+  const size_t left_out = lines.size() - kMostListed;
+  lines.resize(kMostListed);
+  lines.push_back(fmt::format("and {} more {}", count_text(left_out), what));
+}
+
+std::string why_nothing(const Job& job) {
+  if (!job.diagnosis.empty()) return "nothing was recorded: " + job.diagnosis;
+  if (job.exit_status.value_or(0) != 0) {
+    return fmt::format(
+        "nothing was recorded: the job ended with status {} before any process could be. See its "
+        "own messages",
+        *job.exit_status);
+  }
+  if (job.expects_ranks) {
+    return "nothing was recorded: no process that the launcher started was seen to use MPI. The "
+           "program may be statically linked, or the launcher may not pass on the environment: "
+           "link dynamically, or launch `hpcdiag exec -- PROGRAM` as the program";
+  }
+  return "nothing was recorded: the job ran only shell commands, or its program is statically "
+         "linked or was started with a cleared environment. Link it dynamically, and start it "
+         "with `hpcdiag exec -- PROGRAM`";
+}
+
+}  // namespace
+
+void Completeness::visit(const Process& process, const ImagePlace& place, Symbols& symbols) {
+  if (!process.identified()) {
+    damaged_files_.emplace(file_name(place.path));
+    return;
+  }
+  const format::ProcessRecord& info = process.info();
+  const format::MpiRecord* mpi = process.mpi();
+  ++processes_;
+  uses_ |= info.uses;
+  hosts_.emplace(process.text(info.host));
+  first_unix_ns_ = std::min(first_unix_ns_, info.start_unix_ns);
+  last_unix_ns_ = std::max(
+      last_unix_ns_, info.start_unix_ns + (std::max(info.last_ns, info.start_ns) - info.start_ns));
+  std::pair arguments(process.rank(), std::string(process.text(info.arguments)));
+  if (!arguments_ || arguments < *arguments_) arguments_ = std::move(arguments);
+  if (mpi != nullptr && mpi->library.count != 0) mpi_libraries_.emplace(process.text(mpi->library));
+
+  const bool sized_by_mpi = mpi != nullptr && mpi->world_size > 0 && !process.launcher_mismatch();
+  World& world = worlds_[{(info.uses & format::kUsesMpi) != 0, mpi != nullptr && mpi->spawned != 0,
+                          std::string(process.text(info.step)),
+                          sized_by_mpi ? mpi->world_size : std::max(info.launcher_size, 1)}];
+  world.ranks.add(process.rank());
+  ++world.processes;
+
+  if (process.damaged()) {
+    faults_[{Fault::kDamaged, ""}].add(process.rank());
+    return;
+  }
+  note_ending(process, symbols);
+  note_losses(process);
+}
+
+void Completeness::note_ending(const Process& process, Symbols& symbols) {
+  const auto add = [&](Fault fault, const std::string& detail) {
+    faults_[{fault, detail}].add(process.rank());
+  };
+  const format::MpiRecord* mpi = process.mpi();
+  if (process.mpi_state() == format::MpiState::kAborted) {
+    const std::string call = current_call(process, symbols);
+    const bool failed = !call.empty() && !call.starts_with(" in MPI_Abort");
+    add(Fault::kAborted,
+        failed ? "exited" + call : fmt::format("aborted with code {}{}", mpi->abort_code, call));
+  } else if (!process.sealed() && process.write_error() == 0) {
+    add(Fault::kKilled, current_call(process, symbols));
+  }
+  if (process.write_error() != 0) add(Fault::kWriteError, std::strerror(process.write_error()));
+  if (mpi != nullptr && mpi->abi != format::MpiAbi::kOpenMpi &&
+      mpi->abi != format::MpiAbi::kMpich) {
+    add(Fault::kUnknownMpi, "");
+  }
+  if (process.has_unreadable_table()) add(Fault::kUnreadable, "");
+}
+
+void Completeness::note_losses(const Process& process) {
+  for (uint32_t index = 0; index < process.info().lost.size(); ++index) {
+    const format::Evidence evidence{index};
+    if (process.lost(evidence) != 0) {
+      lost_[evidence] += std::min(process.lost(evidence), UINT64_MAX - lost_[evidence]);
+    }
+  }
+  for (const auto& note : process.records<format::NoteRecord>()) {
+    notes_[{note.evidence, std::string(process.text(note.text))}].add(process.rank());
+  }
+}
+
+void Completeness::merge(const Completeness& other) {
+  processes_ += other.processes_;
+  uses_ |= other.uses_;
+  first_unix_ns_ = std::min(first_unix_ns_, other.first_unix_ns_);
+  last_unix_ns_ = std::max(last_unix_ns_, other.last_unix_ns_);
+  hosts_.insert(other.hosts_.begin(), other.hosts_.end());
+  mpi_libraries_.insert(other.mpi_libraries_.begin(), other.mpi_libraries_.end());
+  damaged_files_.insert(other.damaged_files_.begin(), other.damaged_files_.end());
+  if (other.arguments_ && (!arguments_ || other.arguments_ < arguments_)) {
+    arguments_ = other.arguments_;
+  }
+  for (const auto& [key, world] : other.worlds_) {
+    worlds_[key].ranks.merge(world.ranks);
+    worlds_[key].processes += world.processes;
+  }
+  for (const auto& [key, ranks] : other.faults_) faults_[key].merge(ranks);
+  for (const auto& [key, ranks] : other.notes_) notes_[key].merge(ranks);
+  for (const auto& [key, count] : other.lost_) {
+    lost_[key] += std::min(count, UINT64_MAX - lost_[key]);
+  }
+}
+
+std::string Completeness::describe(Fault fault, const std::string& detail, const RankSet& ranks) {
+  const std::string who = ranks_text(ranks);
+  switch (fault) {
+    case Fault::kAborted:
+      return fmt::format("{} {}. See the job's own messages for the reason", who, detail);
+    case Fault::kKilled:
+      return fmt::format("{} did not end in order: killed, crashed or still running{}", who,
+                         detail);
+    case Fault::kWriteError:
+      return fmt::format(
+          "{} could not write all of the record: {}. Free some space, or choose another folder "
+          "with -o",
+          who, detail);
+    case Fault::kUnknownMpi:
+      return fmt::format(
+          "{} used an MPI that this build cannot record. Build hpcdiag with that MPI; it knows "
+          "Open MPI, MPICH and their derivatives",
+          who);
+    case Fault::kUnreadable:
+      return fmt::format(
+          "the record of {} has parts in another version. Read it with the hpcdiag that wrote it",
+          who);
+    case Fault::kDamaged:
+      break;
+  }
+  return fmt::format("the record of {} is damaged or cut off. Copy the capture again", who);
+}
+
+bool Completeness::describe_worlds(RunSummary& run, Gaps& gaps) const {
+  const bool job_uses_mpi = (uses_ & format::kUsesMpi) != 0;
+  uint64_t launches = 0;
+  bool some_missing = false;
+  for (const auto& [key, world] : worlds_) {
+    // A rank's helper process inherits the launcher's variables without being a rank.
+    if (job_uses_mpi && !key.uses_mpi) continue;
+    launches += std::max<int64_t>(world.processes / key.size, 1);
+    const RankSet missing = world.ranks.missing_below(key.size);
+    if (!missing.empty()) {
+      run.problems.push_back(fmt::format(
+          "{} of {}{} left no record: ended before MPI_Init, or ran where the capture folder is "
+          "not shared. Use a folder that all nodes see",
+          ranks_text(missing), key.size, key.spawned ? " spawned" : ""));
+    } else if (key.uses_mpi && world.processes % key.size != 0) {
+      run.problems.push_back(fmt::format(
+          "one of several launches of {} lacks some. Record each launch by itself to see which",
+          plural(key.size, "rank")));
+    } else {
+      continue;
+    }
+    some_missing = true;
+  }
+  if (some_missing) gaps.everywhere = "some ranks left no record";
+  if (job_uses_mpi && launches > 1) {
+    run.notes.push_back(fmt::format(
+        "the capture holds {} MPI worlds, launched or spawned; each numbers its ranks from 0",
+        count_text(launches)));
+  }
+  return some_missing;
+}
+
+void Completeness::describe_losses(RunSummary& run, Gaps& gaps) const {
+  for (const auto& [key, ranks] : notes_) {
+    run.notes.push_back(fmt::format("{} ({})", key.second, ranks_text(ranks)));
+    if (lost_.contains(key.first)) gaps.evidence.emplace(key.first, key.second);
+  }
+  for (const auto& [evidence, count] : lost_) {
+    const std::string text = fmt::format("{} about {} could not be recorded",
+                                         plural(count, "event"), evidence_name(evidence));
+    run.notes.push_back(text);
+    gaps.evidence.emplace(evidence, text);
+  }
+}
+
+Gaps Completeness::finish(const CaptureIndex& index, const Job& job, RunSummary& run) const {
+  run.command = job.command;
+  if (run.command.empty() && arguments_) run.command = split_arguments(arguments_->second);
+  run.ranks = processes_;
+  run.hosts = static_cast<int>(hosts_.size());
+  run.exit_status = job.exit_status;
+  run.wall_s = job.wall_s;
+  if (!run.wall_s && last_unix_ns_ > first_unix_ns_) {
+    run.wall_s = static_cast<double>(last_unix_ns_ - first_unix_ns_) * 1e-9;
+  }
+  run.mpi_library = list_text({mpi_libraries_.begin(), mpi_libraries_.end()});
+
+  Gaps gaps;
+  std::set<std::string> damaged_files = damaged_files_;
+  damaged_files.insert(index.damaged.begin(), index.damaged.end());
+  if (processes_ == 0 && damaged_files.empty()) {
+    gaps.everywhere = "nothing was recorded";
+    run.problems.push_back(why_nothing(job));
+  }
+  if (describe_worlds(run, gaps) && !job.diagnosis.empty()) run.problems.push_back(job.diagnosis);
+  for (const auto& [key, ranks] : faults_) {
+    run.problems.push_back(describe(key.first, key.second, ranks));
+    if (key.first != Fault::kAborted && key.first != Fault::kKilled) {
+      gaps.everywhere = fmt::format("the record of {} is not whole", ranks_text(ranks));
+    }
+  }
+  for (const std::string& name : damaged_files) {
+    run.problems.push_back(fmt::format("{} is damaged or cut off. Copy the capture again", name));
+    gaps.everywhere = "part of the capture is damaged";
+  }
+  for (const std::string& name : index.newer) {
+    run.problems.push_back(
+        fmt::format("{} was written by a later hpcdiag. Read it with that version", name));
+    gaps.everywhere = "part of the capture cannot be read";
+  }
+  if (job.signal && run.problems.empty()) {
+    run.problems.push_back(fmt::format("the job was ended by signal {}", *job.signal));
+  }
+  describe_losses(run, gaps);
+  shorten(run.problems, "problems");
+  shorten(run.notes, "notes");
+  run.complete = run.problems.empty();
+  return gaps;
+}
+
+}  // namespace hpcdiag

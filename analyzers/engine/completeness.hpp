@@ -1,0 +1,67 @@
+// Whether a capture holds the whole job, and if not, why.
+#pragma once
+
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "analyzers/capture/containers.hpp"
+#include "analyzers/capture/job.hpp"
+#include "analyzers/model/report.hpp"
+#include "analyzers/symbols/symbols.hpp"
+
+namespace hpcdiag {
+
+// What keeps a rule from passing, whatever it saw.
+struct Gaps {
+  std::string everywhere;                            // empty if every rank could be read
+  std::map<format::Evidence, std::string> evidence;  // by what was lost
+};
+
+class Completeness {
+ public:
+  // After the rules have visited, since they may ask for a table that cannot be read.
+  void visit(const Process& process, const ImagePlace& place, Symbols& symbols);
+  void merge(const Completeness& other);
+  Gaps finish(const CaptureIndex& index, const Job& job, RunSummary& run) const;
+
+  int processes() const { return processes_; }
+  uint32_t uses() const { return uses_; }
+
+ private:
+  enum class Fault { kAborted, kKilled, kWriteError, kUnknownMpi, kUnreadable, kDamaged };
+
+  // The ranks of one launch, or of one MPI_Comm_spawn.
+  struct WorldKey {
+    bool uses_mpi;
+    bool spawned;
+    std::string step;
+    int size;
+    auto operator<=>(const WorldKey&) const = default;
+  };
+  struct World {
+    RankSet ranks;
+    int64_t processes = 0;
+  };
+
+  void note_ending(const Process& process, Symbols& symbols);
+  void note_losses(const Process& process);
+  static std::string describe(Fault fault, const std::string& detail, const RankSet& ranks);
+  bool describe_worlds(RunSummary& run, Gaps& gaps) const;  // true if ranks are missing
+  void describe_losses(RunSummary& run, Gaps& gaps) const;
+
+  int processes_ = 0;
+  uint32_t uses_ = 0;
+  uint64_t first_unix_ns_ = UINT64_MAX;
+  uint64_t last_unix_ns_ = 0;
+  std::set<std::string> hosts_;
+  std::set<std::string> mpi_libraries_;
+  std::set<std::string> damaged_files_;
+  std::optional<std::pair<int, std::string>> arguments_;  // of the lowest rank
+  std::map<WorldKey, World> worlds_;
+  std::map<std::pair<Fault, std::string>, RankSet> faults_;
+  std::map<format::Evidence, uint64_t> lost_;
+  std::map<std::pair<format::Evidence, std::string>, RankSet> notes_;
+};
+
+}  // namespace hpcdiag

@@ -1,0 +1,92 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "analyzers/framework/mpi_start.hpp"
+#include "analyzers/framework/rule.hpp"
+#include "analyzers/model/wording.hpp"
+
+namespace hpcdiag::rules {
+namespace {
+
+struct Exits {
+  Blame start;
+  RankSet ranks;
+  uint64_t processes = 0;
+  int highest_status = 0;
+
+  void merge(const Exits& other) {
+    start = std::max(start, other.start);
+    ranks.merge(other.ranks);
+    processes += other.processes;
+    highest_status = std::max(highest_status, other.highest_status);
+  }
+};
+
+class MissingFinalize {
+ public:
+  void visit(const Process& process, Symbols& symbols) {
+    const format::MpiState state = process.mpi_state();
+    if (state == format::MpiState::kRunning && process.sealed()) {
+      Exits exit{blame_mpi_start(process, symbols), {}, 1, process.info().exit_status};
+      exit.ranks.add(process.rank());
+      exits_[exit.start.site].merge(exit);
+    } else if (state != format::MpiState::kNotInitialized &&
+               state != format::MpiState::kFinalizing && state != format::MpiState::kFinalized) {
+      stopped_.add(process.rank());
+    }
+  }
+
+  void merge(const MissingFinalize& other) {
+    for (const auto& [line, exits] : other.exits_) exits_[line].merge(exits);
+    stopped_.merge(other.stopped_);
+  }
+
+  Verdict finish(const RunContext& /*run*/) const {
+    Verdict verdict;
+    for (const auto& [line, exits] : exits_) verdict.diagnoses.push_back({describe(exits)});
+    if (!stopped_.empty()) {
+      verdict.not_evaluated =
+          fmt::format("{} stopped before the end of the program", ranks_text(stopped_));
+    }
+    return verdict;
+  }
+
+ private:
+  static Finding describe(const Exits& exits) {
+    Finding finding;
+    finding.severity = Severity::kError;
+    finding.summary = fmt::format("{} exited without calling MPI_Finalize",
+                                  plural(exits.processes, "process", "processes"));
+    finding.ranks = exits.ranks;
+    finding.count = exits.processes;
+    place(finding, exits.start);
+    finding.cost.text =
+        "the launcher may kill the other ranks, and messages and MPI-IO data may be lost";
+    finding.fix =
+        "Call MPI_Finalize on every path from this initialization to a return, exit or STOP. On "
+        "an error path, call MPI_Abort.";
+    if (exits.highest_status > 0) {
+      finding.notes.push_back(fmt::format(
+          "The exit status was {}, so this looks like an error path: see the job's own messages.",
+          exits.highest_status));
+    }
+    finding.evidence.emplace_back("exit_status", exits.highest_status);
+    return finding;
+  }
+
+  std::map<Location, Exits> exits_;
+  RankSet stopped_;
+};
+
+}  // namespace
+
+RuleDefinition missing_finalize() {
+  return {.make = Rule::make<MissingFinalize>,
+          .worst = Severity::kError,
+          .summary = "A process exited without calling MPI_Finalize",
+          .needs = format::kUsesMpi};
+}
+
+}  // namespace hpcdiag::rules

@@ -1,0 +1,146 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analyzers/framework/rule.hpp"
+#include "analyzers/model/wording.hpp"
+#include "analyzers/objects/kinds.hpp"
+#include "analyzers/objects/tally.hpp"
+
+namespace hpcdiag::rules {
+namespace {
+
+using format::ObjectKind;
+
+constexpr uint64_t kRepeated = 10;  // live objects, made in as many steps
+constexpr uint64_t kMany = 100;     // live objects, however they were made
+
+// A persistent request that is still active is request-leak's, at the line that started it.
+void leave_out_active(const Process& process, Symbols& symbols, std::vector<Holder>& persistent) {
+  uint64_t active = 0;
+  for (const Holder& holder : find_holders(process, symbols, ObjectKind::kRequest)) {
+    if (holder.function.starts_with("MPI_Start")) active += holder.live;
+  }
+  std::erase_if(persistent, [](const Holder& holder) { return holder.live == 0; });
+  uint64_t live = 0;
+  for (const Holder& holder : persistent) live += holder.live;
+  if (active >= live) {
+    persistent.clear();
+  } else if (persistent.size() == 1) {  // among several lines, nothing says whose are active
+    persistent.front().live -= active;
+  }
+}
+
+class HandleLeak {
+ public:
+  void visit(const Process& process, Symbols& symbols) {
+    if (process.lost(format::Evidence::kLifetimes) != 0) return;
+    const bool final = lifetimes_are_final(process);
+    if (!final && process.mpi() != nullptr) cut_short_.add(process.rank());
+    for (size_t index = 0; index < format::kObjectKinds; ++index) {
+      const auto kind = static_cast<ObjectKind>(index);
+      if (kind == ObjectKind::kRequest) continue;
+      std::vector<Holder> holders = find_holders(process, symbols, kind);
+      if (kind == ObjectKind::kPersistentRequest && final && !holders.empty()) {
+        leave_out_active(process, symbols, holders);
+      }
+      count(holders, process.rank(), final);
+    }
+  }
+
+  void merge(const HandleLeak& other) {
+    live_.merge(other.live_);
+    cut_short_.merge(other.cut_short_);
+    for (const auto& [line, severity] : other.severities_) raise(line, severity);
+  }
+
+  Verdict finish(const RunContext& run) const {
+    Verdict verdict;
+    for (const auto& [line, tally] : live_) {
+      verdict.diagnoses.push_back(diagnose(tally, severities_.at(line)));
+    }
+    if (!cut_short_.empty()) {
+      verdict.not_evaluated =
+          fmt::format("{} did not finish MPI_Finalize, so live handles might yet have been freed",
+                      ranks_text(cut_short_));
+    }
+    if ((run.uses & format::kUsesMpi) == 0) verdict.not_applicable = "the job did not use MPI";
+    return verdict;
+  }
+
+ private:
+  void count(const std::vector<Holder>& holders, int rank, bool final) {
+    std::map<Location, uint64_t> live_by_line;
+    for (const Holder& holder : holders) live_by_line[holder.blame.site] += holder.live;
+    for (const Holder& holder : holders) {
+      const bool keeps_making = (holder.live >= kRepeated && holder.rises >= kRepeated) ||
+                                live_by_line[holder.blame.site] >= kMany;
+      if (holder.live == 0 || !(final || keeps_making)) continue;
+      live_.add(holder, rank, holder.live);
+      const Severity if_repeated = final ? Severity::kError : Severity::kWarning;
+      raise(holder.blame.site, keeps_making ? if_repeated : Severity::kNote);
+    }
+  }
+
+  void raise(const Location& line, Severity severity) {
+    Severity& held = severities_.try_emplace(line, severity).first->second;
+    held = std::max(held, severity);
+  }
+
+  static Diagnosis diagnose(const Tally& tally, Severity severity) {
+    std::vector<std::string> counts;
+    std::vector<std::string> releases;
+    for (const auto& [kind, objects] : tally.kinds) {
+      counts.push_back(plural(objects, words_for(kind).one, words_for(kind).many));
+      releases.emplace_back(words_for(kind).release);
+    }
+    const auto commonest =
+        std::max_element(tally.kinds.begin(), tally.kinds.end(),
+                         [](const auto& a, const auto& b) { return a.second < b.second; });
+    const ObjectKind kind = commonest->first;
+    const char* never = kind == ObjectKind::kMessage ? "never received" : "never freed";
+
+    Finding finding = tally.finding(severity);
+    finding.summary =
+        fmt::format("{} from {} {} {}", list_text(counts), tally.functions_text(),
+                    tally.count == 1 ? "was" : "were",
+                    severity == Severity::kWarning ? "still live when the job stopped" : never);
+    finding.evidence.emplace_back("kind", std::string(words_for(kind).one));
+    if (kind == ObjectKind::kMessage) {
+      finding.cost.text = "their data is never delivered, and MPI holds it until the job ends";
+      finding.fix = "Receive every matched message with MPI_Mrecv or MPI_Imrecv.";
+    } else if (severity == Severity::kNote) {
+      finding.cost.text = "little, as long as they are made only once";
+      finding.fix = fmt::format("Call {} before MPI_Finalize.", list_text(releases));
+    } else {
+      finding.cost.text =
+          fmt::format("up to {} on one rank; each holds memory, and MPI fails when it runs out",
+                      count_text(tally.largest));
+      finding.fix =
+          fmt::format("Call {} when each has been used, or make one before the loop and reuse it.",
+                      list_text(releases));
+    }
+    if (tally.blame.stack.size() > 1 && tally.blame.stack[0].library != tally.blame.site.library &&
+        !tally.blame.site.library.empty()) {
+      finding.notes.push_back(fmt::format(
+          "{} made the MPI call for this line: look for that library's own destroy or close call.",
+          tally.blame.stack[0].library));
+    }
+    return {finding, std::string(words_for(kind).many)};
+  }
+
+  Tallies live_;
+  std::map<Location, Severity> severities_;
+  RankSet cut_short_;
+};
+
+}  // namespace
+
+RuleDefinition handle_leak() {
+  return {.make = Rule::make<HandleLeak>,
+          .worst = Severity::kError,
+          .summary = "Communicators, datatypes or other handles were made and never freed",
+          .evidence = {format::Evidence::kLifetimes}};
+}
+
+}  // namespace hpcdiag::rules

@@ -1,0 +1,2 @@
+hpcdiag_component(hpcdiag_summaries STATIC .)
+target_link_libraries(hpcdiag_summaries PRIVATE hpcdiag_rule_support)

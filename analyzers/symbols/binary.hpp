@@ -1,0 +1,42 @@
+// An executable or library on this machine, provided that it is still the one that the job ran.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "analyzers/symbols/source_frame.hpp"
+
+namespace hpcdiag {
+
+class DebugInfo;
+class ElfFile;
+
+std::string hex_text(std::string_view bytes);
+
+class Binary {
+ public:
+  // `build_id` is in hex. Without one, a file written after `started_unix_s` counts as rebuilt.
+  Binary(const std::string& path, const std::string& build_id, int64_t started_unix_s);
+  ~Binary();
+
+  bool found() const { return file_ != nullptr || debug_file_ != nullptr; }
+  int64_t built_unix_s() const;
+  InlineChain resolve(uint64_t address);  // never empty
+
+ private:
+  struct Symbol {
+    uint64_t start;
+    uint64_t size;
+    const char* name;
+  };
+
+  void add_symbols(const ElfFile& file);
+  std::string symbol_at(uint64_t address) const;
+
+  std::unique_ptr<ElfFile> file_;
+  std::unique_ptr<ElfFile> debug_file_;
+  std::unique_ptr<DebugInfo> debug_info_;
+  std::vector<Symbol> symbols_;  // by start
+};
+
+}  // namespace hpcdiag

@@ -1,0 +1,55 @@
+#include "analyzers/symbols/cache.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "analyzers/capture/file.hpp"
+
+namespace hpcdiag {
+namespace {
+
+using nlohmann::json;
+
+constexpr int kCacheVersion = 1;
+constexpr uint64_t kLargestCache = uint64_t{256} << 20;
+constexpr const char* kCacheFile = "/symbols.json";
+
+}  // namespace
+
+SymbolCache read_symbol_cache(const std::string& folder) {
+  const InputFile file(folder + kCacheFile);
+  if (!file.is_open() || file.size() > kLargestCache) return {};
+  try {
+    const json document = json::parse(file.text());
+    if (document.at("version").get<int>() != kCacheVersion) return {};
+    SymbolCache cache;
+    for (const json& module : document.at("modules")) {
+      auto& chains = cache[module.at("id").get<std::string>()];
+      for (const json& row : module.at("frames")) {
+        chains[row.at(0).get<uint64_t>()].push_back(
+            {row.at(1).get<std::string>(), row.at(2).get<uint32_t>(), row.at(3).get<std::string>(),
+             row.at(4).get<std::string>()});
+      }
+    }
+    return cache;
+  } catch (const json::exception&) {
+    return {};
+  }
+}
+
+void write_symbol_cache(const std::string& folder, const SymbolCache& cache) {
+  json modules = json::array();
+  for (const auto& [id, chains] : cache) {
+    json rows = json::array();
+    for (const auto& [address, chain] : chains) {
+      for (const SourceFrame& frame : chain) {
+        rows.push_back({address, frame.path, frame.line, frame.function, frame.text});
+      }
+    }
+    if (!rows.empty()) modules.push_back({{"id", id}, {"frames", std::move(rows)}});
+  }
+  const json document = {{"version", kCacheVersion}, {"modules", std::move(modules)}};
+  replace_file(folder + kCacheFile,
+               document.dump(-1, ' ', false, json::error_handler_t::replace) + '\n');
+}
+
+}  // namespace hpcdiag

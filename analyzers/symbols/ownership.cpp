@@ -1,0 +1,75 @@
+#include "analyzers/symbols/ownership.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "analyzers/model/wording.hpp"
+
+namespace hpcdiag {
+namespace {
+
+// clang-format off
+constexpr auto kRuntimeFiles = std::to_array<std::string_view>({
+    "libc.", "libc-", "ld-", "libm.", "libdl.", "libpthread", "librt.", "linux-vdso", "libgcc_s",
+    "libstdc++", "libc++", "libgfortran", "libifcore", "libflang", "libasan", "libffi"});
+
+constexpr auto kMiddlewareFiles = std::to_array<std::string_view>({
+    "libmpi.", "libmpi_", "libmpich", "libmpicxx", "libmpifort", "libopen-pal", "libopen-rte",
+    "mca_", "libmca_", "libpmi", "libucp", "libucs", "libuct", "libfabric",
+    "python", "libpython", "libpetsc", "libslepc", "libHYPRE", "libsuperlu", "libparmetis",
+    "libptscotch", "libmumps", "libsmumps", "libdmumps", "libcmumps", "libzmumps", "libtrilinos",
+    "libscalapack", "libblacs", "libblas", "liblapack", "libopenblas", "libmkl_", "libfftw",
+    "libhdf5", "libnetcdf", "libpnetcdf", "libadios", "libboost_", "libcaf_", "libkokkos",
+    "libstarpu", "libcuda", "libcublas", "libcusolver", "libcusparse", "libcufft", "libcudnn",
+    "libcupti", "libnccl", "libgomp", "libomp.", "libiomp", "libtbb", "libhpcdiag"});
+
+// For middleware that was linked statically or inlined.
+constexpr auto kMiddlewareFunctions = std::to_array<std::string_view>({
+    "std::", "__gnu_cxx::", "boost::", "MPI::", "Kokkos::", "thrust::", "PMPI_", "Petsc", "H5",
+    "BI_", "Cblacs_", "blacs_", "GOMP_", "__kmp", "__libc_", "__cuda", "__device_stub"});
+
+constexpr auto kMiddlewareFolders = std::to_array<std::string_view>({
+    "/usr/include/", "/include/c++/", "/include/boost/", "/include/petsc", "/openmpi/ompi/",
+    "/mpi4py/", "/petsc4py/", "/h5py/", "/lib-dynload/", "<frozen "});
+
+constexpr auto kSystemRoots = std::to_array<std::string_view>({
+    "/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib/", "/lib64/", "/bin/"});
+
+constexpr auto kPackageFolders = std::to_array<std::string_view>({
+    "/site-packages/", "/dist-packages/", "/lib/python3"});
+// clang-format on
+
+template <class List>
+bool starts_with_any(std::string_view text, const List& starts) {
+  return std::any_of(starts.begin(), starts.end(),
+                     [text](std::string_view start) { return text.starts_with(start); });
+}
+
+template <class List>
+bool contains_any(std::string_view text, const List& parts) {
+  return std::any_of(parts.begin(), parts.end(), [text](std::string_view part) {
+    return text.find(part) != std::string_view::npos;
+  });
+}
+
+}  // namespace
+
+bool is_language_runtime(std::string_view module_path) {
+  return starts_with_any(file_name(module_path), kRuntimeFiles);
+}
+
+Owner owner_of(std::string_view module_path, const SourceFrame& frame) {
+  if (is_language_runtime(module_path) || frame.function == "_start" ||
+      starts_with_any(file_name(module_path), kMiddlewareFiles) ||
+      starts_with_any(frame.function, kMiddlewareFunctions) ||
+      contains_any(module_path, kMiddlewareFolders) ||
+      contains_any(frame.path, kMiddlewareFolders)) {
+    return Owner::kMiddleware;
+  }
+  const std::string_view file = module_path.empty() ? frame.path : module_path;
+  return starts_with_any(file, kSystemRoots) || contains_any(file, kPackageFolders)
+             ? Owner::kInstalled
+             : Owner::kUser;
+}
+
+}  // namespace hpcdiag

@@ -1,0 +1,49 @@
+#include "analyzers/symbols/source_text.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "analyzers/capture/file.hpp"
+
+namespace hpcdiag {
+namespace {
+
+constexpr uint64_t kLargestSource = uint64_t{32} << 20;
+constexpr size_t kLongestLine = 240;
+constexpr int64_t kClockSlackS = 2;
+
+// A capture may come from someone else and reports get shared, so it cannot quote just any file.
+bool is_source_file(const std::string& path) {
+  constexpr auto kEndings = std::to_array<std::string_view>(
+      {"c",   "cc",  "cpp", "cxx", "c++", "h",   "hh",  "hpp", "hxx", "inc",  "inl", "ipp", "tpp",
+       "tcc", "cu",  "cuh", "hip", "f",   "for", "ftn", "fpp", "f77", "f90",  "f95", "f03", "f08",
+       "f18", "cuf", "fh",  "py",  "pyx", "jl",  "rs",  "go",  "d",   "fypp", "h90"});
+  std::string ending = path.substr(path.rfind('.') + 1);
+  for (char& letter : ending) {
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+  return std::find(kEndings.begin(), kEndings.end(), ending) != kEndings.end();
+}
+
+}  // namespace
+
+std::string source_text(const std::string& path, uint32_t line, int64_t compiled_unix_s) {
+  if (line == 0 || !is_source_file(path)) return "";
+  const InputFile file(path);
+  if (file.size() > kLargestSource || file.modified_unix_s() > compiled_unix_s + kClockSlackS) {
+    return "";
+  }
+  const std::string whole = file.text();
+  std::string_view text = whole;
+  for (; line > 1; --line) {
+    const size_t end = text.find('\n');
+    if (end == std::string_view::npos) return "";
+    text.remove_prefix(end + 1);
+  }
+  text = text.substr(0, text.find_first_of("\r\n"));
+  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+  return std::string(text.substr(0, kLongestLine));
+}
+
+}  // namespace hpcdiag

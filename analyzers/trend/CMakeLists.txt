@@ -1,0 +1,3 @@
+hpcdiag_component(hpcdiag_trend STATIC .)
+target_link_libraries(hpcdiag_trend PUBLIC hpcdiag_capture)
+target_link_libraries(hpcdiag_rule_support INTERFACE hpcdiag_trend)

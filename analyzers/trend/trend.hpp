@@ -1,0 +1,32 @@
+// Tells steady growth from its look-alikes: warm-up, one step, a sawtooth, a cache that levels off.
+#pragma once
+
+#include "analyzers/capture/process.hpp"
+
+namespace hpcdiag {
+
+struct Window {
+  uint64_t first_ns = 0;
+  uint64_t last_ns = 0;
+};
+
+// From MPI_Init to MPI_Finalize, or as much of that as the process had.
+Window working_window(const Process& process);
+
+// Anonymous and data bytes without the probe's own.
+std::vector<Sample> program_bytes(const Process& process, format::Metric metric);
+
+struct Trend {
+  bool judged = false;  // false if the window is too short, or has too few samples
+  bool steady = false;  // it rose in every part of the window after warm-up, and to the end
+  double growth = 0;    // after warm-up; negative if it fell
+  double per_second = 0;
+  double seconds = 0;  // that were judged
+};
+
+inline constexpr double kShortestTrendS = 0.5;
+
+// `samples` are in order of time.
+Trend find_trend(std::span<const Sample> samples, Window window);
+
+}  // namespace hpcdiag
