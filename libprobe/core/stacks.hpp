@@ -4,12 +4,11 @@
 #include <cstdint>
 #include <span>
 
+#include "libprobe/core/unwind.hpp"
+
 namespace hpcdiag::probe {
 
 inline constexpr size_t kMaxFrames = 48;
-
-// The calling thread's return addresses, innermost first and without the probe's own.
-std::span<void*> unwind(std::span<void*> buffer);
 
 // The index of the StackRecord for these addresses; kNoIndex past the limit on distinct stacks.
 uint32_t store_stack(std::span<void* const> addresses);
