@@ -1,6 +1,8 @@
 // The result of analysing a capture, and all that a report may draw on.
 #pragma once
 
+#include <any>
+
 #include "analyzers/model/finding.hpp"
 
 namespace hpcdiag {
@@ -82,6 +84,27 @@ struct Report {
   std::vector<RuleOutcome> rules;
   MpiSummary mpi;
   MemorySummary memory;
+
+  // Summaries that only some jobs have, at most one of each type. A summary's finish() adds its
+  // own; the type is declared in analyzers/model, where rules and reports can both see it.
+  std::vector<std::any> parts;
+
+  template <class Part>
+  const Part* part() const {
+    for (const std::any& each : parts) {
+      if (const Part* found = std::any_cast<Part>(&each)) return found;
+    }
+    return nullptr;
+  }
+
+  // Returns the part that is already there, if one is. Adding another may move it.
+  template <class Part>
+  Part& add_part() {
+    for (std::any& each : parts) {
+      if (Part* found = std::any_cast<Part>(&each)) return *found;
+    }
+    return parts.emplace_back().emplace<Part>();
+  }
 };
 
 }  // namespace hpcdiag
