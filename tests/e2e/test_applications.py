@@ -1,6 +1,6 @@
 """Real programs compute the same under hpcdiag, and get a report that is true.
 
-docs/applications.md says what each finding expected here is, in the program's source.
+docs/applications.md describes the runs and their findings.
 """
 
 from collections import Counter
@@ -13,6 +13,15 @@ from support.compiler import compile_program
 from support.process import run
 
 COUNTER = Path(applications.__file__).with_name("call_counter.c")
+# By the call that frees a kind of handle, the calls with which these programs make one.
+MAKERS = {
+    "Comm_free": ["Comm_dup", "Comm_split", "Comm_split_type", "Comm_create", "Cart_create"],
+    "Group_free": ["Comm_group", "Group_incl"],
+    "Type_free": ["Type_contiguous", "Type_vector", "Type_indexed", "Type_create_struct",
+                  "Type_dup"],
+    "Op_free": ["Op_create"],
+    "Request_free": ["Send_init", "Recv_init"],
+}
 
 
 def record(hpcdiag, mpi, application):
@@ -29,7 +38,7 @@ def record(hpcdiag, mpi, application):
 
 
 def count_calls(hpcdiag, mpi, application):
-    """Counts one run's calls with both hpcdiag and a plain counter, which must agree."""
+    """Counts one run's calls with hpcdiag and a plain counter, which must agree on leaks too."""
     counts_file = hpcdiag.folder / "counts"
     counter = compile_program(COUNTER, "-O2", "-shared", "-fPIC")
     env = {**applications.ONE_THREAD, "LD_PRELOAD": str(counter), "CALL_COUNTS": str(counts_file)}
@@ -40,6 +49,11 @@ def count_calls(hpcdiag, mpi, application):
         counts[name] += int(count)
     assert sum(counts.values()) > 1000
     assert {name: report.calls().get(name, 0) for name in counts} == dict(counts)
+    unfreed = {free: sum(counts["MPI_" + maker] for maker in makers) - counts["MPI_" + free]
+               for free, makers in MAKERS.items()}
+    if counts["MPI_Type_get_contents"]:  # makes any number of datatypes in a call
+        del unfreed["Type_free"]
+    assert sum(leak["count"] for leak in report.findings("handle-leak")) == sum(unfreed.values())
     return counts
 
 
@@ -66,6 +80,8 @@ def test_gromacs(hpcdiag, openmpi):
     coordinates, report = record(hpcdiag, openmpi, gromacs)
     assert len(coordinates) > 2000
     assert alarms(report) == []
+    assert {(note["evidence"]["kind"], note["count"]) for note in report.findings("handle-leak")
+            } == {("communicator", 2), ("datatype", 2)}
     count_calls(hpcdiag, openmpi, gromacs)
 
 

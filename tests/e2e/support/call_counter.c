@@ -15,7 +15,7 @@
   X(MPI_Comm_dup) X(MPI_Comm_split) X(MPI_Comm_split_type) X(MPI_Comm_create)                   \
   X(MPI_Cart_create) X(MPI_Comm_free) X(MPI_Comm_group) X(MPI_Group_incl) X(MPI_Group_free)     \
   X(MPI_Type_contiguous) X(MPI_Type_vector) X(MPI_Type_indexed) X(MPI_Type_create_struct)       \
-  X(MPI_Type_free) X(MPI_Op_create) X(MPI_Op_free)
+  X(MPI_Type_dup) X(MPI_Type_get_contents) X(MPI_Type_free) X(MPI_Op_create) X(MPI_Op_free)
 // clang-format on
 
 // These functions take at most 12 integers or pointers, so one signature passes them all on.

@@ -2,7 +2,8 @@
 #include <mpi.h>
 #include <stdio.h>
 
-enum { kBatches = 20, kExchanges = 50000, kCallsInExchange = 3 };
+// A batch is shorter than a time slice, so some run undisturbed even on a busy machine.
+enum { kBatches = 500, kExchanges = 2000, kCallsInExchange = 3 };
 
 int main(int argc, char** argv) {
   double sent = 1, received, best = 0;
