@@ -18,7 +18,7 @@ void HandleIndex::join_ring(Id oldest, Id id) {
 void HandleIndex::index_by_variable(Id id) {
   Node& node = nodes_[id];
   Id& link = link_to_variable(node.object.key, node.object.variable);
-  node.next_variable = link == 0 ? 0 : std::exchange(nodes_[link].next_variable, kUnindexed);
+  node.next_variable = link == 0 ? 0 : std::exchange(nodes_[link].next_variable, kOverwritten);
   link = id;
 }
 
@@ -26,7 +26,7 @@ bool HandleIndex::grow() {
   constexpr size_t kFirstBuckets = 512;
   constexpr size_t kNodesPerBucket = 2;
   const size_t id = std::max<size_t>(nodes_.size(), 1);
-  if (id >= kUnindexed) return false;
+  if (id >= kOverwritten) return false;
   if (id > buckets_.size() * kNodesPerBucket &&
       !rehash(std::max(kFirstBuckets, 2 * buckets_.size()))) {
     return false;

@@ -50,14 +50,16 @@ class HandleIndex {
     const Id oldest = link_to_ring(key);
     if (oldest == 0) return {};
     const Node& node = nodes_[oldest];
-    if (node.newer == oldest) return {oldest, node.object.variable == variable, true};
+    if (node.newer == oldest) {
+      return {oldest, node.object.variable == variable && node.next_variable != kOverwritten, true};
+    }
     if (const Id exact = link_to_variable(key, variable)) return {exact, true, false};
     return {guess == Guess::kOldest ? oldest : node.older, false, false};
   }
 
   void erase(Id id) {
     Node& node = nodes_[id];
-    if (node.next_variable != kUnindexed) {
+    if (node.next_variable < kOverwritten) {
       link_to_variable(node.object.key, node.object.variable) = node.next_variable;
     }
     Id& oldest = link_to_ring(node.object.key);
@@ -81,6 +83,8 @@ class HandleIndex {
   Id older_than(Id id) const { return nodes_[id].older; }
 
  private:
+  // Values of Node::next_variable for a node that is not in the index by variable.
+  static constexpr Id kOverwritten = UINT32_MAX - 1;
   static constexpr Id kUnindexed = UINT32_MAX;
 
   struct Node {

@@ -32,7 +32,7 @@ class StackPolicy {
 
   // Long enough to see the next rise, if it comes after a like interval.
   void trace_on() {
-    const uint64_t length = std::clamp(2 * (created_ - last_rise_), kWindow, kLongestTrace);
+    const uint64_t length = std::clamp(4 * (created_ - last_rise_), kWindow, kLongestTrace);
     traced_until_ = std::max(traced_until_, created_ + length);
     last_rise_ = created_;
   }
