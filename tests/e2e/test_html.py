@@ -59,7 +59,7 @@ INTERACTIONS = """
     }
     seen.legend = texts("figcaption", plot)[0];
     const stacked = timePlot({label: "", yTitle: "Heap", yUnit: "count", stacked: true, series: [
-      {name: "a", points: [[0, 1], [2, 1]]}, {name: "b", points: [[0, 0], [1, 2], [2, 0]]}]});
+      {name: "a", points: [[0, 10], [2, 10]]}, {name: "b", points: [[0, 0], [1, 20], [2, 0]]}]});
     seen.stacked = [texts("text", stacked).slice(0, 4), all("polygon", stacked).length];
 
     const symptom = document.querySelector("#finding-0 #finding-1");
@@ -96,7 +96,7 @@ def test_page_of_an_aborted_job_warns_first_and_can_be_explored(hpcdiag, any_mpi
         "filtered": ["MPI_Isend"],
         "axes": [*ticks, *ticks, "Resident memory (MB)", "Time (s)"],
         "legend": "At 20 srank 0:20 MB",
-        "stacked": [["0", "1", "2", "3"], 2],
+        "stacked": [["0", "10", "20", "30"], 2],
         "folded": True,
         "revealed": True,
     }

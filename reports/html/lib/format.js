@@ -71,7 +71,7 @@ function formatPlace(site) {
 
 /** @param {Site} site */
 function siteLabel(site) {
-  const label = html("span", { title: site.path ?? "" }, code(formatPlace(site)));
-  if (site.function) label.append(muted(" in ", code(site.function)));
-  return label;
+  const place = formatPlace(site);
+  const [main, within] = site.function && !site.line ? [site.function, place] : [place, site.function];
+  return html("span", { title: site.path ?? "" }, code(main), within && muted(" in ", code(within)));
 }

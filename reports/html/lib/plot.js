@@ -2,6 +2,8 @@
 // place that the arrow keys move to.
 
 const PLOT = { height: 256, left: 68, right: 16, top: 10, bottom: 42, initialWidth: 520 };
+// So that one request coming and going does not fill the plot.
+const LEAST_Y_RANGE = 10;
 const SERIES_COLOURS = 6;
 // Series differ in their dashes as well as their colours.
 const SERIES_DASHES = ["none", "7 3", "2 3", "9 3 2 3", "14 4", "4 6", "9 3 2 3 2 3"];
@@ -94,7 +96,7 @@ function timePlot(options) {
   const lastTime = times[times.length - 1];
   const edges = options.stacked ? stackedEdges(series, times) : series.map(({ points }) => points);
   const xAxis = plotAxis(lastTime, UNITS.seconds);
-  const yAxis = plotAxis(edges.flat().reduce((max, [, y]) => Math.max(max, y), 0), UNITS[options.yUnit]);
+  const yAxis = plotAxis(edges.flat().reduce((max, [, y]) => Math.max(max, y), LEAST_Y_RANGE), UNITS[options.yUnit]);
   const legend = plotLegend({ ...options, series });
   const canvas = svg("svg", { role: "img", "aria-label": options.label, tabindex: 0 });
   const floor = PLOT.height - PLOT.bottom;

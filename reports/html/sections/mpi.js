@@ -1,6 +1,7 @@
 (() => {
   const SHOWN_ROWS = 12;
   const SPARK = { width: 96, height: 16 };
+  const SPARK_LEAST_BYTES = 65535;
 
   /** @param {number} fraction */
   function shareBar(fraction) {
@@ -27,7 +28,7 @@
       FUNCTION_COLUMN,
       ...TOTAL_COLUMNS,
       { title: "Per call", numeric: true, cell: (row) => formatSeconds(mean(row)), key: mean },
-      { title: "Share of total time", numeric: true, cell: (row) => shareBar(row.seconds / (total || 1)) },
+      { title: "Share of all calls' time", numeric: true, cell: (row) => shareBar(row.seconds / (total || 1)) },
     ], calls, SHOWN_ROWS));
   }
 
@@ -45,7 +46,7 @@
    * @param {number} largest
    */
   function histogram(bins, largest) {
-    if (bins.length === 0) return muted("–");
+    if (bins.every((bin) => bin.max_bytes === 0)) return muted("–");
     const toX = (/** @type {number} */ bytes) =>
       (SPARK.width * Math.log2(Math.max(2 * bytes, 1))) / Math.log2(2 * (largest + 1));
     const tallest = Math.max(1, ...bins.map((bin) => bin.count));
@@ -62,7 +63,7 @@
 
   /** @param {CallSite[]} sites */
   function siteTable(sites) {
-    const largest = sites.flatMap((site) => site.sizes).reduce((max, bin) => Math.max(max, bin.max_bytes), 1);
+    const largest = sites.flatMap((site) => site.sizes).reduce((max, bin) => Math.max(max, bin.max_bytes), SPARK_LEAST_BYTES);
     /** @type {Column<CallSite>[]} */
     const columns = [
       FUNCTION_COLUMN,

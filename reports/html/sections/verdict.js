@@ -32,7 +32,7 @@
       ["Hosts", formatCount(run.hosts)],
       ["Wall time", run.wall_s === null ? "unknown" : formatSeconds(run.wall_s)],
       ["Exit status", String(run.exit_status ?? "unknown")],
-      ["MPI library", run.mpi_library],
+      ["MPI library", run.mpi_library && html("span", { title: run.mpi_library }, run.mpi_library.split(",")[0])],
     ], "figures");
   }
 
