@@ -110,7 +110,8 @@ void Completeness::note_ending(const Process& process, Symbols& symbols) {
     add(Fault::kAborted,
         failed ? "exited" + call : fmt::format("aborted with code {}{}", mpi->abort_code, call));
   } else if (!process.sealed() && process.write_error() == 0) {
-    add(Fault::kKilled, current_call(process, symbols));
+    const std::string call = current_call(process, symbols);
+    add(Fault::kKilled, call.empty() ? "" : "; last seen" + call);
   }
   if (process.write_error() != 0) add(Fault::kWriteError, std::strerror(process.write_error()));
   if (mpi != nullptr && mpi->abi != format::MpiAbi::kOpenMpi &&

@@ -5,6 +5,7 @@
 #include <gelf.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "analyzers/capture/file.hpp"
 #include "analyzers/symbols/debug_info.hpp"
@@ -29,6 +30,15 @@ class ElfFile {
     const void* bytes = nullptr;
     const ssize_t size = dwelf_elf_gnu_build_id(elf_, &bytes);
     return size > 0 ? hex_text({static_cast<const char*>(bytes), static_cast<size_t>(size)}) : "";
+  }
+  std::vector<std::byte> loaded_bytes(uint64_t address, uint64_t size) const {
+    GElf_Phdr segment;
+    for (int index = 0; gelf_getphdr(elf_, index, &segment) != nullptr; ++index) {
+      if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz) {
+        return file_.read(segment.p_offset + (address - segment.p_vaddr), size);
+      }
+    }
+    return {};
   }
 
  private:
@@ -113,19 +123,51 @@ void Binary::add_symbols(const ElfFile& file) {
 }
 
 // In a stripped file the nearest symbol is often another function, so sizes are respected.
-std::string Binary::symbol_at(uint64_t address) const {
+const Binary::Symbol* Binary::symbol_at(uint64_t address) const {
   auto after = std::upper_bound(symbols_.begin(), symbols_.end(), address,
                                 [](uint64_t at, const Symbol& each) { return at < each.start; });
-  if (after == symbols_.begin()) return "";
+  if (after == symbols_.begin()) return nullptr;
   const Symbol& symbol = *--after;
-  return address - symbol.start < symbol.size ? source_name(symbol.name) : "";
+  return address - symbol.start < symbol.size ? &symbol : nullptr;
 }
 
 InlineChain Binary::resolve(uint64_t address) {
   InlineChain chain = debug_info_ ? debug_info_->resolve(address) : InlineChain();
   if (chain.empty()) chain.emplace_back();
-  if (chain.back().function.empty()) chain.back().function = symbol_at(address);
+  const Symbol* symbol = symbol_at(address);
+  if (chain.back().function.empty() && symbol != nullptr) {
+    chain.back().function = source_name(symbol->name);
+  }
   return chain;
+}
+
+// An x86-64 call ends with an opcode byte and a 32-bit distance, so the calls to one target can be
+// found without decoding the function. Elsewhere only the given call matches.
+SiblingCalls Binary::sibling_calls(uint64_t return_address) {
+  constexpr uint64_t kTail = 5;
+  const Symbol* function = symbol_at(return_address - 1);
+  if (!file_ || function == nullptr || return_address < function->start + kTail) return {};
+  const std::vector<std::byte> code = file_->loaded_bytes(function->start, function->size);
+  if (code.size() != function->size) return {};
+  const auto call_ending_at = [&code](uint64_t end) {
+    int32_t distance = 0;
+    std::memcpy(&distance, &code[end - sizeof distance], sizeof distance);
+    return std::pair(code[end - kTail], end + distance);
+  };
+  const uint64_t own_end = return_address - function->start;
+  const InlineChain place = resolve(return_address - 1);
+  SiblingCalls siblings;
+  for (uint64_t end = kTail; end <= code.size(); ++end) {
+    if (call_ending_at(end) != call_ending_at(own_end)) continue;
+    const InlineChain other = resolve(function->start + end - 1);
+    if (other == place) {
+      siblings.index += end < own_end ? 1 : 0;
+      ++siblings.count;
+    } else if (other[0].path == place[0].path && other[0].line != place[0].line) {
+      siblings.other_lines.push_back(other[0].line);
+    }
+  }
+  return siblings;
 }
 
 }  // namespace hpcdiag

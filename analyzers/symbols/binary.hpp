@@ -4,6 +4,7 @@
 #include <memory>
 #include <string_view>
 
+#include "analyzers/symbols/fortran_calls.hpp"
 #include "analyzers/symbols/source_frame.hpp"
 
 namespace hpcdiag {
@@ -22,6 +23,7 @@ class Binary {
   bool found() const { return file_ != nullptr || debug_file_ != nullptr; }
   int64_t built_unix_s() const;
   InlineChain resolve(uint64_t address);  // never empty
+  SiblingCalls sibling_calls(uint64_t return_address);
 
  private:
   struct Symbol {
@@ -31,7 +33,7 @@ class Binary {
   };
 
   void add_symbols(const ElfFile& file);
-  std::string symbol_at(uint64_t address) const;
+  const Symbol* symbol_at(uint64_t address) const;
 
   std::unique_ptr<ElfFile> file_;
   std::unique_ptr<ElfFile> debug_file_;

@@ -27,7 +27,7 @@ SymbolCache read_symbol_cache(const std::string& folder) {
       for (const json& row : module.at("frames")) {
         chains[row.at(0).get<uint64_t>()].push_back(
             {row.at(1).get<std::string>(), row.at(2).get<uint32_t>(), row.at(3).get<std::string>(),
-             row.at(4).get<std::string>()});
+             row.at(4).get<std::string>(), row.at(5).get<bool>()});
       }
     }
     return cache;
@@ -42,7 +42,8 @@ void write_symbol_cache(const std::string& folder, const SymbolCache& cache) {
     json rows = json::array();
     for (const auto& [address, chain] : chains) {
       for (const SourceFrame& frame : chain) {
-        rows.push_back({address, frame.path, frame.line, frame.function, frame.text});
+        rows.push_back(
+            {address, frame.path, frame.line, frame.function, frame.text, frame.approximate});
       }
     }
     if (!rows.empty()) modules.push_back({{"id", id}, {"frames", std::move(rows)}});

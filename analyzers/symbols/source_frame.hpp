@@ -11,7 +11,10 @@ struct SourceFrame {
   std::string path;
   uint32_t line = 0;
   std::string function;
-  std::string text = {};  // of that line
+  std::string text = {};     // of that line
+  bool approximate = false;  // the call is known to be on another line of the same block
+
+  bool operator==(const SourceFrame&) const = default;
 };
 
 // All that one address stands for: the functions inlined there, innermost first, then the real one.

@@ -19,23 +19,28 @@ bool is_source_file(const std::string& path) {
       {"c",   "cc",  "cpp", "cxx", "c++", "h",   "hh",  "hpp", "hxx", "inc",  "inl", "ipp", "tpp",
        "tcc", "cu",  "cuh", "hip", "f",   "for", "ftn", "fpp", "f77", "f90",  "f95", "f03", "f08",
        "f18", "cuf", "fh",  "py",  "pyx", "jl",  "rs",  "go",  "d",   "fypp", "h90"});
-  std::string ending = path.substr(path.rfind('.') + 1);
-  for (char& letter : ending) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
-  return std::find(kEndings.begin(), kEndings.end(), ending) != kEndings.end();
+  return std::find(kEndings.begin(), kEndings.end(), file_ending(path)) != kEndings.end();
 }
 
 }  // namespace
 
-std::string source_text(const std::string& path, uint32_t line, int64_t compiled_unix_s) {
-  if (line == 0 || !is_source_file(path)) return "";
-  const InputFile file(path);
-  if (file.size() > kLargestSource || file.modified_unix_s() > compiled_unix_s + kClockSlackS) {
-    return "";
+std::string file_ending(std::string_view path) {
+  std::string ending(path.substr(path.rfind('.') + 1));
+  for (char& letter : ending) {
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   }
-  const std::string whole = file.text();
-  std::string_view text = whole;
+  return ending;
+}
+
+std::string read_source(const std::string& path, int64_t compiled_unix_s) {
+  if (!is_source_file(path)) return "";
+  const InputFile file(path);
+  const bool edited = file.modified_unix_s() > compiled_unix_s + kClockSlackS;
+  return edited || file.size() > kLargestSource ? "" : file.text();
+}
+
+std::string line_text(std::string_view source, uint32_t line) {
+  std::string_view text = line != 0 ? source : "";
   for (; line > 1; --line) {
     const size_t end = text.find('\n');
     if (end == std::string_view::npos) return "";

@@ -2,11 +2,16 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace hpcdiag {
 
-// One line of a source file, without its indentation. Empty if the file cannot be read, or was
-// edited after `compiled_unix_s`, when its lines may have moved.
-std::string source_text(const std::string& path, uint32_t line, int64_t compiled_unix_s);
+std::string file_ending(std::string_view path);  // in lower case, without the dot
+
+// Empty if the file cannot be read, or was edited after `compiled_unix_s`, when its lines may have
+// moved.
+std::string read_source(const std::string& path, int64_t compiled_unix_s);
+
+std::string line_text(std::string_view source, uint32_t line);  // without its indentation
 
 }  // namespace hpcdiag

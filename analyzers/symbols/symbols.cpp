@@ -23,6 +23,7 @@ struct Candidate {
   std::string text;
   Owner owner = Owner::kMiddleware;
   bool in_runtime = false;
+  bool approximate = false;
 };
 using Candidates = std::vector<Candidate>;
 
@@ -40,7 +41,8 @@ struct Symbols::State {
     std::map<uint64_t, Candidates> frames;
   };
 
-  InlineChain look_up(const Process& process, Module& module, uint64_t return_address) {
+  InlineChain look_up(const Process& process, Module& module, uint64_t return_address,
+                      std::string_view callee) {
     auto& cached = cache[module.build_id.empty() ? module.path : module.build_id];
     if (const auto found = cached.find(return_address); found != cached.end()) return found->second;
     if (!module.binary) {
@@ -54,14 +56,21 @@ struct Symbols::State {
     InlineChain chain = module.binary->resolve(return_address - 1);  // inside the call
     for (SourceFrame& frame : chain) {
       if (owner_of(module.path, frame) == Owner::kMiddleware) continue;
-      frame.text = source_text(frame.path, frame.line, module.binary->built_unix_s());
+      const std::string source = read_source(frame.path, module.binary->built_unix_s());
+      if (&frame == &chain.front() && !callee.empty() && is_fortran(frame.path)) {
+        const auto line = fortran_call_line(frame.path, source, frame.line, callee,
+                                            module.binary->sibling_calls(return_address));
+        frame.line = line.value_or(frame.line);
+        frame.approximate = !line;
+      }
+      frame.text = line_text(source, frame.line);
     }
     cache_changed = true;
     return cached[return_address] = std::move(chain);
   }
 
   const Candidates& native_frame(const Process& process, const format::ModuleRecord& record,
-                                 uint64_t address) {
+                                 uint64_t address, std::string_view callee) {
     const std::string_view path = process.text(record.path);
     const std::string_view build_id = process.text(record.build_id);
     const auto [entry, is_new] = modules.try_emplace(std::string(build_id).append(path));
@@ -69,12 +78,13 @@ struct Symbols::State {
     if (is_new) module = {std::string(path), hex_text(build_id), nullptr, {}};
     Candidates& candidates = module.frames[address];
     if (!candidates.empty()) return candidates;
-    for (const SourceFrame& frame : look_up(process, module, address)) {
+    for (const SourceFrame& frame : look_up(process, module, address, callee)) {
       candidates.push_back(
           {{frame.path, frame.line, frame.function, std::string(file_name(path)), address},
            frame.text,
            owner_of(path, frame),
-           is_language_runtime(path) || frame.function == "_start"});
+           is_language_runtime(path) || frame.function == "_start",
+           frame.approximate});
     }
     return candidates;
   }
@@ -83,7 +93,8 @@ struct Symbols::State {
     const std::string path(process.text(record.file));
     InlineChain& chain = cache["script:" + path][record.line];
     if (chain.empty()) {
-      chain = {{path, record.line, "", source_text(path, record.line, started_unix_s(process))}};
+      chain = {{path, record.line, "",
+                line_text(read_source(path, started_unix_s(process)), record.line)}};
       cache_changed = true;
     }
     return {{path, record.line, std::string(process.text(record.function)), "", 0},
@@ -92,14 +103,16 @@ struct Symbols::State {
             false};
   }
 
-  void append(const Process& process, format::Frame frame, Candidates& stack) {
+  // `callee` is the function that is called from the frame, where the capture says.
+  void append(const Process& process, format::Frame frame, Candidates& stack,
+              std::string_view callee = {}) {
     const std::lock_guard lock(mutex);
     if (frame.module() == format::Frame::kScriptModule) {
       if (const auto* script = process.record<format::ScriptFrameRecord>(frame.address())) {
         stack.push_back(script_frame(process, *script));
       }
     } else if (const auto* module = process.record<format::ModuleRecord>(frame.module())) {
-      const Candidates& inlined = native_frame(process, *module, frame.address());
+      const Candidates& inlined = native_frame(process, *module, frame.address(), callee);
       stack.insert(stack.end(), inlined.begin(), inlined.end());
     }
   }
@@ -134,26 +147,25 @@ Blame Symbols::blame(const Process& process, uint32_t stack, format::Frame calle
   const Candidate& blamed =
       *std::min_element(candidates.begin(), candidates.end(),
                         [](const Candidate& a, const Candidate& b) { return a.owner < b.owner; });
-  Blame blame{blamed.location, blamed.text, {}, blamed.owner == Owner::kMiddleware};
+  Blame blame{
+      blamed.location, blamed.text, {}, blamed.owner == Owner::kMiddleware, blamed.approximate};
   if (blame.site.line != 0) blame.site.address = 0;
   for (Candidate& candidate : candidates) blame.stack.push_back(std::move(candidate.location));
   return blame;
 }
 
 void Symbols::resolve_all(const Process& process) {
-  std::vector<uint64_t> frames;
-  for (const auto& frame : process.records<format::Frame>()) frames.push_back(frame.bits);
+  std::map<uint64_t, std::string_view> callees;  // by frame
   for (const auto& site : process.records<format::MpiSiteRecord>()) {
-    frames.push_back(site.caller.bits);
+    callees.emplace(site.caller.bits, process.text(site.function));
   }
   for (const auto& origin : process.records<format::OriginRecord>()) {
-    frames.push_back(origin.caller.bits);
+    callees.emplace(origin.caller.bits, process.text(origin.function));
   }
-  std::sort(frames.begin(), frames.end());
-  frames.erase(std::unique(frames.begin(), frames.end()), frames.end());
+  for (const auto& frame : process.records<format::Frame>()) callees.try_emplace(frame.bits);
   Candidates unused;
-  for (const uint64_t bits : frames) {
-    state_->append(process, {bits}, unused);
+  for (const auto& [bits, callee] : callees) {
+    state_->append(process, {bits}, unused, callee);
     unused.clear();
   }
 }
@@ -188,6 +200,9 @@ void place(Finding& finding, const Blame& blame) {
     finding.notes.push_back(
         fmt::format("No debug information was found for {}: compiling with -g gives file and line.",
                     blame.site.library));
+  } else if (blame.approximate) {
+    finding.notes.emplace_back(
+        "The compiler gave this line to several such calls in the same block: it is one of them.");
   }
 }
 

@@ -14,6 +14,7 @@ struct Blame {
   std::string source_line;
   std::vector<Location> stack;  // innermost first
   bool in_middleware = false;   // no frame was the application's
+  bool approximate = false;     // the compiler recorded a nearby line
 
   auto operator<=>(const Blame&) const = default;
 };
@@ -32,6 +33,7 @@ class Symbols {
   Blame blame(const Process& process, uint32_t stack, format::Frame caller);
 
   // Resolves every address of the process, so that the cache serves rules that are yet to come.
+  // Comes before blame(), which does not know the callees that Fortran's lines need.
   void resolve_all(const Process& process);
 
   // Files whose lines could not be had because they are gone or were rebuilt, in words.

@@ -8,6 +8,7 @@
 #include "analyzers/capture/file.hpp"
 #include "analyzers/capture/job.hpp"
 #include "analyzers/model/wording.hpp"
+#include "analyzers/symbols/fortran_calls.hpp"
 #include "analyzers/symbols/names.hpp"
 #include "analyzers/symbols/symbols.hpp"
 #include "fake_capture.hpp"
@@ -231,6 +232,27 @@ TEST(Names, AreAsTheirAuthorWroteThem) {
            {"_Zrubbish", "_Zrubbish"}}) {
     EXPECT_EQ(source_name(symbol), name);
   }
+}
+
+TEST(FortranCalls, AreFoundInFixedFormOrAdmittedToBeAmbiguous) {
+  constexpr std::string_view kSource =
+      "      SUBROUTINE S(N)\n"
+      "C     CALL MPI_START(R, IERR)\n"
+      "      DO 10 I = 1, N\n"
+      "        CALL MPI_START(R,\n"
+      "     $                 IERR)\n"
+      "   10 CONTINUE\n"
+      "      IF (N .GT. 1) THEN\n"
+      "        CALL MPI_START(A, IERR)\n"
+      "      ELSE\n"
+      "        CALL MPI_START(B, IERR)\n"
+      "      END IF\n"
+      "      END\n";
+  EXPECT_EQ(fortran_call_line("s.f", kSource, 5, "MPI_Start", {}), 4U);
+  EXPECT_EQ(fortran_call_line("s.f", kSource, 6, "MPI_Start", {}), 4U);
+  EXPECT_EQ(fortran_call_line("s.f", kSource, 7, "MPI_Start", {0, 2, {}}), std::nullopt);
+  EXPECT_EQ(fortran_call_line("s.f", kSource, 7, "MPI_Start", {0, 1, {8}}), 10U);
+  EXPECT_EQ(fortran_call_line("s.f", "", 7, "MPI_Start", {}), 7U);
 }
 
 [[gnu::noinline]] uint64_t return_offset() {

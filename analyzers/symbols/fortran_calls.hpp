@@ -1,0 +1,27 @@
+// gfortran gives a call to a generic procedure, as all of mpi_f08's and most of Open MPI's are, the
+// line of another statement; and a continued statement, its last line. The source has the truth.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+namespace hpcdiag {
+
+bool is_fortran(std::string_view path);
+
+// What a function's other call instructions to the same callee say about one.
+struct SiblingCalls {
+  size_t index = 0;  // among those with the same line
+  size_t count = 0;  // of those; 0 if unknown
+  std::vector<uint32_t> other_lines;
+};
+
+// The first line of the statement that calls `callee`, given the line that the compiler recorded.
+// Empty if it is one of several and nothing says which.
+std::optional<uint32_t> fortran_call_line(std::string_view path, std::string_view source,
+                                          uint32_t line, std::string_view callee,
+                                          const SiblingCalls& siblings);
+
+}  // namespace hpcdiag
