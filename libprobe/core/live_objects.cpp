@@ -81,39 +81,26 @@ uint32_t LiveObjects::origin_with_stack(ObjectSite& site) {
   return origin != kNoIndex && stacked_origins_.insert(key, origin) ? origin : site.origin;
 }
 
-bool LiveObjects::count_rise(OriginRecord& origin, uint64_t live) const {
-  origin.last_step = step_;
-  if (live <= origin.peak) return false;
-  origin.peak = static_cast<uint32_t>(live);
-  origin.rises += origin.last_rise_step == step_ ? 0 : 1;
-  origin.last_rise_step = step_;
-  return true;
+void LiveObjects::begin_with_stack(ObjectSite& site, const LiveObject& object,
+                                   uint16_t origin_flags) {
+  LiveObject traced = object;
+  traced.origin = origin_with_stack(site);
+  const BiasedLock::Guard guard(lock_, BiasedLock::Role::kOwner);
+  OriginRecord& record = *origins_[traced.origin].record;
+  insert(site, record, traced, origin_flags);
+  if (&record != site.totals) count_rise(record, record.created - record.ended);
 }
 
-void LiveObjects::begin(ObjectSite& site, const ObjectRef& ref, uint32_t flags, uint64_t payload,
-                        uint16_t origin_flags) {
-  const uint32_t origin = site.stacks.wants_stack() ? origin_with_stack(site) : site.origin;
-  const BiasedLock::Guard guard(lock_, BiasedLock::Role::kOwner);
-  const HandleIndex::Id id = index_.insert({key_of(ref), ref.variable, payload, origin, flags});
-  if (id == 0) [[unlikely]] {
-    lose(kEvidence);
+void LiveObjects::note_shared_handle(HandleIndex::Id id) {
+  const Origin& own = origins_[index_[id].origin];
+  const Origin& other = origins_[index_[index_.older_than(id)].origin];
+  // An object without a stack may well come from the same caller as one with.
+  const OriginRecord* unknown_caller = own.site->totals;
+  if (own.site == other.site && (own.record == unknown_caller || other.record == unknown_caller)) {
     return;
   }
-  OriginRecord& record = *origins_[origin].record;
-  record.flags |= origin_flags;
-  add(record.created, 1);
-  ++site.live;
-  site.stacks.created(site.live, count_rise(*site.totals, site.live));
-  if (origin != site.origin) count_rise(record, record.created - record.ended);
-
-  const Origin& neighbour = origins_[index_[index_.older_than(id)].origin];
-  const bool same_place =
-      neighbour.site == &site &&
-      (neighbour.record == &record || neighbour.record == site.totals || origin == site.origin);
-  if (!same_place) {
-    record.flags |= format::kSharedHandle;
-    neighbour.record->flags |= format::kSharedHandle;
-  }
+  own.record->flags |= format::kSharedHandle;
+  other.record->flags |= format::kSharedHandle;
 }
 
 }  // namespace hpcdiag::probe

@@ -4,6 +4,7 @@
 
 #include "libprobe/core/handle_index.hpp"
 #include "libprobe/core/locks.hpp"
+#include "libprobe/core/process.hpp"
 #include "libprobe/core/stack_policy.hpp"
 #include "libprobe/format/objects.hpp"
 
@@ -35,7 +36,13 @@ class LiveObjects {
 
   // `flags` and `payload` are the maker's own; `origin_flags` are OriginFlag bits.
   void begin(ObjectSite& site, const ObjectRef& ref, uint32_t flags = 0, uint64_t payload = 0,
-             uint16_t origin_flags = 0);
+             uint16_t origin_flags = 0) {
+    const LiveObject object{key_of(ref), ref.variable, payload, site.origin, flags};
+    if (site.stacks.wants_stack()) [[unlikely]]
+      return begin_with_stack(site, object, origin_flags);
+    const BiasedLock::Guard guard(lock_, BiasedLock::Role::kOwner);
+    insert(site, *site.totals, object, origin_flags);
+  }
 
   // Calls `visitor(LiveObject&, OriginRecord&)` on the object, wherever it was made, and ends it if
   // that returns true. False if no live object has the handle.
@@ -99,7 +106,30 @@ class LiveObjects {
 
   uint32_t add_origin(ObjectSite& site, const format::OriginRecord& record);
   uint32_t origin_with_stack(ObjectSite& site);
-  bool count_rise(format::OriginRecord& origin, uint64_t live) const;
+  void begin_with_stack(ObjectSite& site, const LiveObject& object, uint16_t origin_flags);
+  void note_shared_handle(HandleIndex::Id id);
+
+  void insert(ObjectSite& site, format::OriginRecord& origin, const LiveObject& object,
+              uint16_t origin_flags) {
+    const HandleIndex::Id id = index_.insert(object);
+    if (id == 0) [[unlikely]]
+      return lose(format::Evidence::kLifetimes);
+    origin.flags |= origin_flags;
+    add(origin.created, 1);
+    ++site.live;
+    site.stacks.created(site.live, count_rise(*site.totals, site.live));
+    if (index_[index_.older_than(id)].origin != object.origin) note_shared_handle(id);
+  }
+
+  bool count_rise(format::OriginRecord& origin, uint64_t live) const {
+    origin.last_step = step_;
+    if (live <= origin.peak) [[likely]]
+      return false;
+    origin.peak = static_cast<uint32_t>(live);
+    origin.rises += origin.last_rise_step == step_ ? 0 : 1;
+    origin.last_rise_step = step_;
+    return true;
+  }
 
   static inline LiveObjects* newest = nullptr;
   LiveObjects* older_ = nullptr;

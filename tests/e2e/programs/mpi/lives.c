@@ -136,6 +136,7 @@ static void handles(int clean) {
   MPI_Info info;
   MPI_Win window;
   MPI_File file;
+  void* base;
   MPI_Aint addresses[1];
   const int mode = MPI_MODE_CREATE | MPI_MODE_RDWR;
   MPI_Comm_dup(SELF, &comm);  // handle-leak
@@ -150,10 +151,10 @@ static void handles(int clean) {
   MPI_Type_get_contents(outer, 1, 0, 1, in, addresses, &inner);  // handle-leak
   MPI_Type_free(&pair);
   MPI_Type_free(&outer);
-  MPI_Op_create(combine, 1, &op);                                // handle-leak
-  MPI_Info_create(&info);                                        // handle-leak
-  MPI_Win_create_dynamic(MPI_INFO_NULL, SELF, &window);          // handle-leak
-  MPI_File_open(SELF, "lives.dat", mode, MPI_INFO_NULL, &file);  // handle-leak
+  MPI_Op_create(combine, 1, &op);                                      // handle-leak
+  MPI_Info_create(&info);                                              // handle-leak
+  MPI_Win_allocate_shared(0, 1, MPI_INFO_NULL, SELF, &base, &window);  // handle-leak
+  MPI_File_open(SELF, "lives.dat", mode, MPI_INFO_NULL, &file);        // handle-leak
   if (!clean) return;
   MPI_Comm_free(&comm);
   MPI_Group_free(&group);
