@@ -119,7 +119,7 @@ static void on_thread(void* (*work)(void*), MPI_Request* request) {
 }
 
 static void across_threads(int clean) {
-  MPI_Request theirs, mine;
+  static MPI_Request theirs, mine;
   on_thread(post, &theirs);
   MPI_Isend(out, 1, MPI_INT, MPI_PROC_NULL, 0, SELF, &mine);
   on_thread(wait_for, &mine);
