@@ -4,8 +4,12 @@
 #include <bit>
 
 #include "libprobe/format/code.hpp"
+#include "libprobe/format/series.hpp"
 
 namespace hpcdiag::format {
+
+// Set to 1, it makes the probe turn standard sends into synchronous ones.
+inline constexpr const char* kUnbufferedVariable = "HPCDIAG_UNBUFFERED";
 
 enum class MpiState : uint32_t {
   kNotInitialized,
@@ -33,7 +37,7 @@ struct MpiRecord {
   uint64_t finalizing_ns;    // when MPI_Finalize was called
   uint64_t unseen_requests;  // ended, but never seen to start
   uint32_t spawned;          // 1 if MPI_Comm_spawn started this process
-  uint32_t reserved;
+  uint32_t unbuffered;       // 1 if standard sends were made synchronous
 };
 static_assert(sizeof(MpiRecord) == 64);
 
@@ -68,7 +72,7 @@ constexpr uint32_t size_class(uint64_t bytes) {
 }
 
 // A site's finished calls of one size class: together, its size histogram. Readers add up records
-// that have the same site and class.
+// that have the same site and class: they differ in group or region.
 struct MpiCallsRecord {
   static constexpr uint16_t kKind = 102;
   static constexpr uint16_t kVersion = 1;
@@ -79,19 +83,144 @@ struct MpiCallsRecord {
   uint64_t ticks;
   uint64_t shortest_ticks;
   uint64_t longest_ticks;
-  std::array<uint64_t, 2> reserved;
+  // The calls that took at most about twice the shortest: those that are unlikely to have waited.
+  uint64_t quick_count;
+  uint64_t quick_ticks;
+  uint32_t group;   // of a collective: MpiCommunicatorRecord::group; otherwise 0
+  uint32_t region;  // the innermost region of the thread, as its index plus 1; 0 outside any
 };
-static_assert(sizeof(MpiCallsRecord) == 64);
+static_assert(sizeof(MpiCallsRecord) == 72);
+
+// A peer is a rank of MPI_COMM_WORLD, or one of these.
+inline constexpr int32_t kNoPeer = -1;       // the call has none, or it is MPI_PROC_NULL
+inline constexpr int32_t kAnyPeer = -2;      // MPI_ANY_SOURCE, not yet matched
+inline constexpr int32_t kUnknownPeer = -3;  // in another world, or not translatable
+inline constexpr int32_t kOtherPeers = -4;   // the remainder of a site with many peers
+inline constexpr int32_t kAnyTag = -1;
 
 // A thread that calls MPI. When it ends, a later thread takes the record over.
 struct MpiThreadRecord {
   static constexpr uint16_t kKind = 103;
   static constexpr uint16_t kVersion = 1;
+  static constexpr uint32_t kMaxAwaited = 64;
   uint32_t tid;
   uint32_t current_site;  // the call it is in, or kNoIndex
   uint64_t entered_ticks;
-  std::array<uint64_t, 6> reserved;
+  uint64_t left_ticks;  // when its latest call returned
+  uint64_t progress;    // finished calls, other than tests and probes that found nothing
+  // The unbroken run of such fruitless polls that its latest calls were; 0 after any other call.
+  uint64_t polls;
+  uint64_t polling_since_ticks;  // when the first of them began
+  uint32_t last_site;            // of the latest finished call, or kNoIndex
+  // The rest describes the current call; between calls, the latest.
+  uint32_t communicator;   // index of MpiCommunicatorRecord, or kNoIndex
+  int32_t dest;            // a peer
+  int32_t tag;             // of what it sends; read only with a `dest`
+  int32_t source;          // a peer; also the root of a collective that has one
+  int32_t receive_tag;     // read only with a `source`, and not for a collective
+  uint32_t awaited_count;  // the requests given to a wait or test, null ones too
+  uint32_t reserved;
+  std::array<uint64_t, kMaxAwaited> awaited;  // the first of them: see MpiOperation::request
 };
-static_assert(sizeof(MpiThreadRecord) == 64);
+static_assert(sizeof(MpiThreadRecord) == 592);
+
+// A communicator. Its members are the processes that have a record with its identity. The record
+// of one that was freed stays for a while, and is then reused.
+struct MpiCommunicatorRecord {
+  static constexpr uint16_t kKind = 104;
+  static constexpr uint16_t kVersion = 1;
+  static constexpr uint64_t kWorld = 1;
+  uint64_t identity;  // the same in all members; 0 if the probe did not see how it was made
+  // Collectives entered, so also the number of the one in progress. Nonblocking ones count, and so
+  // do calls that make a communicator, window or file from this one.
+  uint64_t collectives;
+  uint32_t collective_site;  // of the latest of them, or kNoIndex
+  uint32_t made_site;        // kNoIndex for a predefined one
+  uint32_t group;            // the same for communicators with the same members; never 0
+  int32_t rank;
+  int32_t size;
+  int32_t remote_size;  // 0 unless it is an intercommunicator
+  uint32_t freed;
+  uint32_t reserved;
+};
+static_assert(sizeof(MpiCommunicatorRecord) == 48);
+
+enum class OperationKind : uint32_t { kSend, kReceive, kCollective };
+
+// A nonblocking operation that no wait or test has ended yet. Inside the library it may be done: a
+// thread in MPI_Waitall shows all of its requests until the last is. Sends that were complete when
+// they were posted, which share a handle, are left out.
+struct MpiOperation {
+  uint64_t request;       // its handle; 0 for an unused slot
+  uint32_t site;          // that posted or started it
+  uint32_t communicator;  // index of MpiCommunicatorRecord, or kNoIndex
+  int32_t peer;
+  int32_t tag;     // for a collective, the low bits of its number on the communicator
+  uint32_t bytes;  // at most UINT32_MAX
+  OperationKind kind;
+};
+
+// The operations that one thread posted; any thread may wait for them.
+struct MpiPendingRecord {
+  static constexpr uint16_t kKind = 105;
+  static constexpr uint16_t kVersion = 1;
+  static constexpr uint32_t kSlots = 128;
+  uint64_t displaced;  // operations that lost their slot to a newer one, over the whole run
+  std::array<MpiOperation, kSlots> slots;
+};
+static_assert(sizeof(MpiPendingRecord) == 4104);
+
+enum class ChannelKind : uint32_t {
+  kSent,           // counted where the send is posted or started, once that call has returned
+  kReceived,       // counted where it ends: a receive, a matching probe, a wait or a test
+  kSendAwaited,    // a wait or test ended a send, which kSent has counted before
+  kProbed,         // a probe found a message and left it there
+  kSendCancelled,  // takes back a kSent
+  kCollectiveAwaited,
+};
+inline constexpr size_t kChannelKinds = 6;
+
+// One site's point-to-point traffic with one peer. A site keeps its kMaxPeers busiest peers of each
+// kind apart, and the rest under kOtherPeers: where that has a count, each peer's is a lower bound.
+// A receive that is leaked, or freed while active, is never counted: see OriginRecord.
+struct MpiChannelRecord {
+  static constexpr uint16_t kKind = 106;
+  static constexpr uint16_t kVersion = 1;
+  static constexpr uint32_t kMaxPeers = 64;
+  uint32_t site;
+  ChannelKind kind;
+  int32_t peer;           // for a wildcard receive, the true source
+  int32_t tag;            // of the latest message; kept for kSent only
+  uint32_t communicator;  // likewise
+  uint32_t wildcard;      // 1 if any was received from MPI_ANY_SOURCE
+  uint64_t count;
+  uint64_t bytes;
+  uint64_t ticks;  // of the calls; one that ends several messages counts in full for each
+};
+static_assert(sizeof(MpiChannelRecord) == 48);
+
+// What a thread did between the return of one call and the start of its next.
+struct MpiStretchRecord {
+  static constexpr uint16_t kKind = 107;
+  static constexpr uint16_t kVersion = 1;
+  uint32_t from_site;  // kNoIndex for those past the limit on stretches
+  uint32_t to_site;
+  uint64_t count;
+  uint64_t ticks;
+  double squared_ticks;  // the sum of the squares, for the variance
+  uint64_t io_ticks;     // the part spent on files, with the formatting between transfers
+  // Passages from one blocking collective to another on the same communicator, with no file I/O
+  // and no live request of this thread.
+  uint64_t bare_count;
+  uint64_t idle_ticks;  // the part between two fruitless polls that follow each other at once
+  uint64_t reserved;
+};
+static_assert(sizeof(MpiStretchRecord) == 64);
+
+// Running totals of point-to-point messages over all threads.
+inline constexpr Metric kMessagesSent{100};
+inline constexpr Metric kMessagesReceived{101};
+inline constexpr Metric kBytesSent{102};
+inline constexpr Metric kBytesReceived{103};
 
 }  // namespace hpcdiag::format

@@ -9,8 +9,7 @@ namespace hpcdiag::probe::mpi {
 
 void Thread::adopted() {
   if (record == nullptr) {
-    const auto added = Table<format::MpiThreadRecord>::append({0, format::kNoIndex, 0, {}},
-                                                              format::Evidence::kCalls);
+    const auto added = Table<format::MpiThreadRecord>::append({}, format::Evidence::kCalls);
     record = added.record;
     index_ = added.index;
     objects = LiveObjects::create();
