@@ -33,6 +33,11 @@ std::string wait_advice(const Tally& requests) {
   constexpr auto kSendsAndReceives = std::to_array<std::string_view>(
       {"MPI_Isend", "MPI_Issend", "MPI_Ibsend", "MPI_Irsend", "MPI_Irecv"});
   const std::string& function = *requests.functions.begin();
+  if (const std::string library = requests.library(); !library.empty()) {
+    return fmt::format(
+        "{} started them for this line: finish with that library's matching wait or end call.",
+        library);
+  }
   if (function.starts_with("MPI_Start")) {
     return "MPI_Wait or MPI_Waitall after every start, the last one included.";
   }

@@ -65,6 +65,12 @@ std::string Tally::functions_text() const {
   return list_text({functions.begin(), functions.end()});
 }
 
+std::string Tally::library() const {
+  if (blame.stack.empty() || blame.site.library.empty()) return "";
+  const std::string& caller = blame.stack.front().library;
+  return caller == blame.site.library || caller.starts_with("libmpi") ? "" : caller;
+}
+
 Finding Tally::finding(Severity severity) const {
   Finding finding;
   finding.severity = severity;

@@ -16,6 +16,7 @@ struct Tally {
   // With its place, ranks, count, evidence, and a note if the line is a guess.
   Finding finding(Severity severity) const;
   std::string functions_text() const;  // "MPI_Irecv and MPI_Isend"
+  std::string library() const;  // that made the MPI call for the blamed line; empty if none did
 
   Blame blame;
   RankSet ranks;

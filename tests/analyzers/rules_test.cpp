@@ -160,6 +160,14 @@ TEST(HandleLeak, IsAnErrorOnlyWhereALineKeepsMakingThem) {
   EXPECT_EQ(handle_leak(10, 10, true), Severity::kWarning);
 }
 
+TEST(HandleLeak, FromALibraryIsFixedWithTheLibrarysOwnCall) {
+  FakeRank rank;
+  const format::Frame funnel = rank.in_module("/opt/libpetsc.so", 0x40);
+  rank.origin(ObjectKind::kCommunicator, "MPI_Comm_dup", funnel,
+              rank.stack({funnel, rank.in_module("/home/me/app", 0x80)}), {.created = 300});
+  EXPECT_PRED2(has, only(analyze_ranks({rank}), "handle-leak").fix, "libpetsc.so made them");
+}
+
 RuleStatus growth_status(const std::function<double(double)>& megabytes_at) {
   FakeRank rank;
   rank.memory([&](double time) { return 1e8 + 1e6 * megabytes_at(time); });

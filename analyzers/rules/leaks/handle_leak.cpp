@@ -120,11 +120,11 @@ class HandleLeak {
           fmt::format("Call {} when each has been used, or make one before the loop and reuse it.",
                       list_text(releases));
     }
-    if (tally.blame.stack.size() > 1 && tally.blame.stack[0].library != tally.blame.site.library &&
-        !tally.blame.site.library.empty()) {
-      finding.notes.push_back(fmt::format(
-          "{} made the MPI call for this line: look for that library's own destroy or close call.",
-          tally.blame.stack[0].library));
+    if (const std::string library = tally.library(); !library.empty()) {
+      finding.fix = fmt::format(
+          "{} made {} for this line: release what the line sets up with that library's own destroy "
+          "or close call.",
+          library, tally.count == 1 ? "it" : "them");
     }
     return {finding, std::string(words_for(kind).many)};
   }
