@@ -1,0 +1,133 @@
+#include "libprobe/format/io.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "analyzers/framework/summary.hpp"
+#include "analyzers/model/io.hpp"
+
+namespace hpcdiag::summaries {
+namespace {
+
+constexpr size_t kListed = 200;
+constexpr double kLongestNs = 1e18;
+
+uint64_t whole_ns(double seconds) {
+  return static_cast<uint64_t>(std::clamp(seconds * 1e9, 0.0, kLongestNs));
+}
+
+// Whole nanoseconds, so that sums don't depend on the order of the ranks.
+struct Totals {
+  uint64_t calls = 0;
+  uint64_t read_bytes = 0;
+  uint64_t written_bytes = 0;
+  uint64_t ns = 0;
+  uint64_t formatting_ns = 0;
+  RankSet ranks;
+  std::string path;  // of the one file; the pattern, once there are several
+
+  void merge(const Totals& other, const std::string& pattern) {
+    path = calls == 0 || path == other.path ? other.path : pattern;
+    calls += other.calls;
+    read_bytes += other.read_bytes;
+    written_bytes += other.written_bytes;
+    ns += other.ns;
+    formatting_ns += other.formatting_ns;
+    ranks.merge(other.ranks);
+  }
+  IoTotals for_report() const {
+    return {calls,
+            read_bytes,
+            written_bytes,
+            static_cast<double>(ns) * 1e-9,
+            static_cast<double>(formatting_ns) * 1e-9,
+            ranks};
+  }
+};
+
+struct Key {
+  std::string pattern;
+  Location site;
+  std::string operation;
+
+  auto operator<=>(const Key&) const = default;
+};
+
+// Returns how many were left out.
+template <class Row>
+uint64_t keep_longest(std::vector<Row>& rows) {
+  std::stable_sort(rows.begin(), rows.end(), [](const Row& a, const Row& b) {
+    return a.totals.seconds + a.totals.formatting_seconds >
+           b.totals.seconds + b.totals.formatting_seconds;
+  });
+  const size_t all = rows.size();
+  rows.resize(std::min(all, kListed));
+  return all - rows.size();
+}
+
+class FileIo {
+ public:
+  void visit(const Process& process, Symbols& symbols) {
+    life_ns_ += whole_ns(process.since_start_s(process.info().last_ns));
+    std::map<std::pair<uint32_t, uint64_t>, Location> places;
+    for (const auto& record : process.records<format::IoSiteRecord>()) {
+      const auto operation = static_cast<size_t>(record.operation);
+      if (record.count == 0 || operation >= format::kIoOperationNames.size()) continue;
+      const auto [place, is_new] = places.try_emplace({record.stack, record.caller.bits});
+      if (is_new) place->second = symbols.blame(process, record.stack, record.caller).site;
+      Key key{{}, place->second, format::kIoOperationNames[operation]};
+      Totals totals = totals_of(process, record);
+      if (const auto* file = process.record<format::IoFileRecord>(record.file)) {
+        key.pattern = process.text(file->pattern);
+        totals.path = process.text(file->several != 0 ? file->pattern : file->path);
+      }
+      sites_[key].merge(totals, key.pattern);
+    }
+  }
+
+  void merge(const FileIo& other) {
+    life_ns_ += other.life_ns_;
+    for (const auto& [key, totals] : other.sites_) sites_[key].merge(totals, key.pattern);
+  }
+
+  void finish(Report& report) const {
+    auto& summary = report.add_part<IoSummary>();
+    Totals all;
+    std::map<std::string, Totals> files;
+    for (const auto& [key, totals] : sites_) {
+      all.merge(totals, {});
+      files[key.pattern].merge(totals, key.pattern);
+      summary.sites.push_back({key.site, key.operation, totals.path, totals.for_report()});
+    }
+    for (const auto& [pattern, totals] : files) {
+      summary.files.push_back({totals.path, totals.for_report()});
+    }
+    summary.rank_seconds = static_cast<double>(life_ns_) * 1e-9;
+    summary.totals = all.for_report();
+    summary.files_left_out = keep_longest(summary.files);
+    summary.sites_left_out = keep_longest(summary.sites);
+  }
+
+ private:
+  static Totals totals_of(const Process& process, const format::IoSiteRecord& record) {
+    Totals totals;
+    totals.calls = record.count;
+    (record.operation == format::IoOperation::kRead ? totals.read_bytes : totals.written_bytes) =
+        record.bytes;
+    totals.ns = whole_ns(process.seconds(record.ticks));
+    totals.formatting_ns = whole_ns(process.seconds(record.formatting_ticks));
+    totals.ranks.add(process.rank());
+    return totals;
+  }
+
+  uint64_t life_ns_ = 0;
+  std::map<Key, Totals> sites_;
+};
+
+}  // namespace
+
+Summary::Maker io() {
+  return Summary::make<FileIo>;
+}
+
+}  // namespace hpcdiag::summaries

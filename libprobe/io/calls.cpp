@@ -1,0 +1,137 @@
+#include "libprobe/io/calls.hpp"
+
+#include "libprobe/core/collector.hpp"
+#include "libprobe/core/host_calls.hpp"
+#include "libprobe/core/modules.hpp"
+#include "libprobe/core/per_thread.hpp"
+#include "libprobe/core/series.hpp"
+#include "libprobe/core/stack_cache.hpp"
+#include "libprobe/core/table.hpp"
+#include "libprobe/mpi/thread.hpp"
+
+namespace hpcdiag::probe::io {
+namespace {
+
+using format::IoSiteRecord;
+using format::kNoIndex;
+
+constexpr auto kEvidence = format::Evidence::kIo;
+constexpr uint32_t kMostSites = 16384;
+// At 1 to 4 ticks a nanosecond, which is exact enough for these.
+constexpr uint64_t kSlowCallTicks = 1'000'000;
+constexpr uint64_t kFormattingTicksPerByte = 300;
+constexpr uint64_t kLargestTextBuffer = 64 << 10;
+
+std::atomic<uint32_t> site_count{0};
+
+class Thread {
+ public:
+  void adopted() { previous_ = nullptr; }
+
+  void count(const Call& call, uint32_t file, uint64_t start, uint64_t elapsed, uint64_t bytes) {
+    const auto [site, index] =
+        site_for(call, stacks_.current(), file_record(file) ? file : kNoIndex);
+    if (site == nullptr) return lose(kEvidence);
+    const uint64_t formatting = formatting_before(*site, start, bytes);
+    if (site->count == 0) site->first_ticks = start;
+    site->last_ticks = start + elapsed;
+    site->longest_ticks = std::max(site->longest_ticks, elapsed);
+    add(site->count, 1);
+    add(site->bytes, bytes);
+    add(site->ticks, elapsed);
+    add(site->formatting_ticks, formatting);
+    previous_ = site;
+    thread_io.ticks += elapsed;
+    thread_io.formatting_ticks += formatting;
+    announce({HostCall::Kind::kIo, index, start, elapsed, bytes, formatting != 0});
+  }
+
+ private:
+  Appended<IoSiteRecord> site_for(const Call& call, uint32_t stack, uint32_t file) {
+    const uint64_t place = combine(static_cast<uint64_t>(call.operation) << 56,
+                                   reinterpret_cast<uintptr_t>(call.caller));
+    const uint64_t key = combine(place, (uint64_t{stack} << 32) | file);
+    if (const auto* known = sites_.find(key)) return *known;
+    const bool detailed = stack != kNoIndex || file != kNoIndex;
+    if (detailed && site_count >= kMostSites) return site_for(call, kNoIndex, kNoIndex);
+    ++site_count;
+    IoSiteRecord site{};
+    site.caller = on_signal_stack() ? format::Frame::at(format::Frame::kUnknownModule, 0)
+                                    : frame_of(call.caller);
+    site.stack = stack;
+    site.file = file;
+    site.operation = call.operation;
+    site.tid = thread_id();
+    const auto added = Table<IoSiteRecord>::append(site, kEvidence);
+    return sites_.insert(key, added) ? added : Appended<IoSiteRecord>{};
+  }
+
+  uint64_t formatting_before(const IoSiteRecord& site, uint64_t start, uint64_t bytes) const {
+    if (previous_ == nullptr || previous_->file != site.file || bytes > kLargestTextBuffer)
+      return 0;
+    const uint64_t gap = start - previous_->last_ticks;
+    return gap <= bytes * kFormattingTicksPerByte ? gap : 0;
+  }
+
+  StackCache stacks_;
+  HashMap<Appended<IoSiteRecord>> sites_;
+  const IoSiteRecord* previous_ = nullptr;
+};
+
+void count_finished(const Call& call, uint32_t file, uint64_t start, uint64_t elapsed,
+                    uint64_t bytes) {
+  if (file == kNotAFile || !recording()) return;
+  Thread* thread = PerThread<Thread>::get();
+  if (thread == nullptr) return lose(kEvidence);
+  thread->count(call, file, start, elapsed, bytes);
+}
+
+// A key that is made early is among the first 32, which glibc sets without calling the allocator.
+void take_thread_key() {
+  PerThread<Thread>::get();
+}
+
+void sample_totals() {
+  uint64_t ticks = 0;
+  uint64_t bytes = 0;
+  Table<IoSiteRecord>::for_each([&](const IoSiteRecord& site) {
+    ticks += observe(site.ticks);
+    bytes += observe(site.bytes);
+  });
+  if (ticks == 0) return;
+  static std::array<Series, 2> series;
+  series[0].set(format::kIoTicks, 0, ticks);
+  series[1].set(format::kIoBytes, 0, bytes);
+}
+
+HPCDIAG_COLLECTOR kTotals{.start = take_thread_key, .sample = sample_totals};
+
+}  // namespace
+
+bool is_the_jobs_own() {
+  const mpi::Thread* mpi = PerThread<mpi::Thread>::get_if_present();
+  return !InsideProbe::active() && (mpi == nullptr || !mpi->in_call());
+}
+
+void count_call(const Call& call, uint32_t file, uint64_t start, uint64_t bytes) {
+  const uint64_t elapsed = ticks_since(start);
+  const InsideProbe inside;
+  // Waiting on a socket or a pipe must never pass for slow storage.
+  if (elapsed > kSlowCallTicks && call.operation != IoOperation::kClose) {
+    file = confirm(call.descriptor, file);
+  }
+  count_finished(call, file, start, elapsed, bytes);
+}
+
+void count_open(int descriptor, const char* path, const void* caller, uint64_t start) {
+  const uint64_t elapsed = ticks_since(start);
+  forget(descriptor);
+  if (descriptor < 0 || !recording() || !is_the_jobs_own()) return;
+  if (path != nullptr && is_kernel_path(path)) return;
+  const InsideProbe inside;
+  const uint32_t file = examine(descriptor);
+  if (file == kNotAFile) forget(descriptor);  // closedir, for one, will close it unseen
+  count_finished({IoOperation::kOpen, descriptor, caller}, file, start, elapsed, 0);
+}
+
+}  // namespace hpcdiag::probe::io
