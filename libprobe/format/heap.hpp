@@ -1,0 +1,46 @@
+// Allocated memory, counted by the stack that allocated it. Only `--heap` records it.
+#pragma once
+
+#include "libprobe/format/code.hpp"
+#include "libprobe/format/series.hpp"
+
+namespace hpcdiag::format {
+
+// "exact" follows every block; any other value samples.
+inline constexpr const char* kHeapVariable = "HPCDIAG_HEAP";
+
+// With kUnfollowed the program has an allocator of its own, which a preload cannot get in front of.
+enum class HeapMode : uint32_t { kSampled, kExact, kUnfollowed };
+
+struct HeapRecord {
+  static constexpr uint16_t kKind = 300;
+  static constexpr uint16_t kVersion = 1;
+  HeapMode mode;
+  uint32_t reserved;
+};
+static_assert(sizeof(HeapRecord) == 8);
+
+// The blocks that one stack allocated, inside one region and one MPI call. A stack gets its record
+// once it holds enough to matter. Sampled figures are unbiased estimates.
+struct HeapSiteRecord {
+  static constexpr uint16_t kKind = 301;
+  static constexpr uint16_t kVersion = 1;
+  uint32_t stack;     // kNoIndex past the limit on stacks
+  uint32_t region;    // its index plus 1; 0 outside all
+  uint32_t mpi_site;  // index of MpiSiteRecord; kNoIndex outside MPI
+  uint32_t reserved;
+  uint64_t live_bytes;
+  uint64_t live_blocks;
+  uint64_t variance;  // an upper estimate of that of `live_bytes`; 0 where they were counted
+  uint64_t peak_bytes;
+  uint64_t freed_bytes;
+};
+static_assert(sizeof(HeapSiteRecord) == 56);
+
+inline constexpr Metric kHeapLiveBytes{300};
+inline constexpr Metric kHeapFreedBytes{301};
+// The subject is the index of a HeapSiteRecord. Only large and rising sites have a series, from
+// when they became so.
+inline constexpr Metric kHeapSiteBytes{302};
+
+}  // namespace hpcdiag::format
