@@ -73,6 +73,10 @@ std::string missing_use(uint32_t needed, uint32_t used) {
                                               : "the job did not use CUDA";
 }
 
+bool lacks_evidence_in_import(const RuleDefinition& rule, uint32_t used) {
+  return (used & format::kImported) != 0 && (rule.needs & format::kUsesCuda) == 0;
+}
+
 std::string why_not_evaluated(const RuleDefinition& rule, const Verdict& verdict,
                               const Gaps& gaps) {
   if (!gaps.everywhere.empty()) return gaps.everywhere;
@@ -91,6 +95,9 @@ RuleOutcome judge(const RegisteredRule& rule, const Verdict& verdict, const Gaps
     return RuleOutcome{std::string(rule.name), std::string(rule.family), definition.worst, status,
                        reason};
   };
+  if (lacks_evidence_in_import(definition, context.uses)) {
+    return outcome(RuleStatus::kNotApplicable, "an imported trace holds only GPU work");
+  }
   const std::string gap = why_not_evaluated(definition, verdict, gaps);
   const bool found_its_worst =
       std::any_of(verdict.diagnoses.begin(), verdict.diagnoses.end(),
@@ -115,6 +122,7 @@ void finish_rules(Pass& pass, const Gaps& gaps, Report& report) {
     const RegisteredRule& rule = registered_rules()[at];
     Verdict verdict = pass.rules[at]->finish(context);
     report.rules.push_back(judge(rule, verdict, gaps, context));
+    if (lacks_evidence_in_import(rule.definition, context.uses)) continue;
     for (Diagnosis& diagnosis : verdict.diagnoses) {
       diagnosis.finding.rule = rule.name;
       diagnoses.push_back(std::move(diagnosis));

@@ -184,6 +184,7 @@ std::string Completeness::describe(Fault fault, const std::string& detail, const
 }
 
 bool Completeness::describe_worlds(RunSummary& run, Gaps& gaps) const {
+  if ((uses_ & format::kImported) != 0) return false;  // the user chose the ranks
   const bool job_uses_mpi = (uses_ & format::kUsesMpi) != 0;
   uint64_t launches = 0;
   bool some_missing = false;

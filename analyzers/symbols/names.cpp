@@ -10,7 +10,25 @@
 namespace hpcdiag {
 namespace {
 
-// "void ns::A<int>::f<T>(int) const" becomes "ns::A::f".
+std::string fortran_name(std::string name) {
+  if (name == "MAIN__" || name == "_QQmain") return "main program";
+  constexpr std::string_view kGnuModule = "_MOD_";
+  constexpr std::string_view kIntelModule = "_mp_";
+  if (const size_t at = name.find(kGnuModule); name.starts_with("__") && at != std::string::npos) {
+    return name.substr(at + kGnuModule.size());
+  }
+  const bool lower_case = std::none_of(name.begin(), name.end(),
+                                       [](unsigned char letter) { return std::isupper(letter); });
+  if (lower_case && name.ends_with('_') && !name.starts_with('_')) {
+    name.pop_back();
+    const size_t at = name.find(kIntelModule);
+    if (at != std::string::npos) name.erase(0, at + kIntelModule.size());
+  }
+  return name;
+}
+
+}  // namespace
+
 std::string without_signature(std::string_view demangled) {
   constexpr std::string_view kOperator = "operator";
   constexpr std::string_view kAnonymous = "(anonymous namespace)::";
@@ -44,25 +62,6 @@ std::string without_signature(std::string_view demangled) {
   }
   return name;
 }
-
-std::string fortran_name(std::string name) {
-  if (name == "MAIN__" || name == "_QQmain") return "main program";
-  constexpr std::string_view kGnuModule = "_MOD_";
-  constexpr std::string_view kIntelModule = "_mp_";
-  if (const size_t at = name.find(kGnuModule); name.starts_with("__") && at != std::string::npos) {
-    return name.substr(at + kGnuModule.size());
-  }
-  const bool lower_case = std::none_of(name.begin(), name.end(),
-                                       [](unsigned char letter) { return std::isupper(letter); });
-  if (lower_case && name.ends_with('_') && !name.starts_with('_')) {
-    name.pop_back();
-    const size_t at = name.find(kIntelModule);
-    if (at != std::string::npos) name.erase(0, at + kIntelModule.size());
-  }
-  return name;
-}
-
-}  // namespace
 
 std::string source_name(const std::string& symbol) {
   // Cuts "._omp_fn.0", ".cold" and "@@VERSION".

@@ -15,6 +15,9 @@ struct TextRecord {
 // Bits of ProcessRecord::uses. A process with none was kept because the user named it.
 enum Use : uint32_t { kUsesMpi = 1, kUsesOpenMp = 2, kUsesCuda = 4 };
 
+// Also a bit of ProcessRecord::uses: another tool recorded the process, and only its GPU work.
+inline constexpr uint32_t kImported = 1U << 31;
+
 // What a rule can lose.
 enum class Evidence : uint32_t {
   kCalls,
