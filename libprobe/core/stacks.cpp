@@ -14,13 +14,18 @@ constexpr auto kEvidence = format::Evidence::kStacks;
 SpinLock stacks_lock;
 HashMap<uint32_t> stack_indexes;
 
+uint64_t key_of(std::span<void* const> addresses) {
+  uint64_t key = 1;
+  for (void* address : addresses) key = combine(key, reinterpret_cast<uintptr_t>(address));
+  return key;
+}
+
 }  // namespace
 
 uint32_t store_stack(std::span<void* const> addresses) {
   addresses = addresses.first(std::min(addresses.size(), kMaxFrames));
   if (addresses.empty()) return format::kNoIndex;
-  uint64_t key = 1;
-  for (void* address : addresses) key = combine(key, reinterpret_cast<uintptr_t>(address));
+  const uint64_t key = key_of(addresses);
   {
     const Locked locked(stacks_lock);
     if (const uint32_t* known = stack_indexes.find(key)) return *known;
@@ -41,9 +46,13 @@ uint32_t store_stack(std::span<void* const> addresses) {
   return index;
 }
 
-uint32_t current_stack() {
-  std::array<void*, kMaxFrames> buffer;
-  return store_stack(unwind(buffer));
+CallStack::CallStack() {
+  const InsideProbe inside;
+  size_ = unwind(addresses_).size();
+}
+
+uint64_t CallStack::key() const {
+  return key_of({addresses_.data(), size_});
 }
 
 }  // namespace hpcdiag::probe

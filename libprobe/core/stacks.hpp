@@ -1,6 +1,7 @@
 // Call stacks, each stored once.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 
@@ -13,6 +14,22 @@ inline constexpr size_t kMaxFrames = 48;
 // The index of the StackRecord for these addresses; kNoIndex past the limit on distinct stacks.
 uint32_t store_stack(std::span<void* const> addresses);
 
-uint32_t current_stack();
+// The calling thread's stack, which takes no room in the capture until it is stored.
+class CallStack {
+ public:
+  CallStack();
+
+  // Equal for equal stacks. Never 0.
+  uint64_t key() const;
+  uint32_t store() const { return store_stack({addresses_.data(), size_}); }
+
+ private:
+  std::array<void*, kMaxFrames> addresses_;
+  size_t size_;
+};
+
+inline uint32_t current_stack() {
+  return CallStack().store();
+}
 
 }  // namespace hpcdiag::probe

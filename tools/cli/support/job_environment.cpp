@@ -17,8 +17,8 @@ std::string concatenate(const std::string& first, const std::string& second) {
   return first + (first.empty() || second.empty() ? "" : ":") + second;
 }
 
-std::string with_library(const std::string& list, const std::string& library) {
-  Words libraries = {library};
+std::string without_library(const std::string& list, const std::string& library) {
+  Words libraries;
   for (const std::string& other : split(list, ": ")) {
     if (file_name(other) != file_name(library)) libraries.push_back(other);
   }
@@ -47,6 +47,10 @@ void JobEnvironment::preload(const std::string& library) {
   edits_.push_back({Action::kPreload, "LD_PRELOAD", library});
 }
 
+void JobEnvironment::unload(const std::string& name) {
+  edits_.push_back({Action::kUnload, "LD_PRELOAD", name});
+}
+
 std::string JobEnvironment::edited(const std::string& name, std::string value) const {
   for (const Edit& edit : edits_) {
     if (edit.name != name) continue;
@@ -61,7 +65,10 @@ std::string JobEnvironment::edited(const std::string& name, std::string value) c
         if (!has_entry(value, edit.value)) value = concatenate(value, edit.value);
         break;
       case Action::kPreload:
-        value = with_library(value, edit.value);
+        value = concatenate(edit.value, without_library(value, edit.value));
+        break;
+      case Action::kUnload:
+        value = without_library(value, edit.value);
         break;
     }
   }

@@ -15,6 +15,8 @@ class JobEnvironment {
   void append(const std::string& name, const std::string& entry);
   // Goes before the user's libraries, and replaces any other of the same file name.
   void preload(const std::string& library);
+  // Takes the library of this file name out of LD_PRELOAD.
+  void unload(const std::string& name);
 
   // What variable `name` becomes if it was `value`. Empty means unset.
   std::string edited(const std::string& name, std::string value) const;
@@ -27,7 +29,13 @@ class JobEnvironment {
   static JobEnvironment received();
 
  private:
-  enum class Action : char { kSet = 's', kPrepend = 'p', kAppend = 'a', kPreload = 'l' };
+  enum class Action : char {
+    kSet = 's',
+    kPrepend = 'p',
+    kAppend = 'a',
+    kPreload = 'l',
+    kUnload = 'u'
+  };
   struct Edit {
     Action action;
     std::string name;
