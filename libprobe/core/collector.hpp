@@ -11,6 +11,8 @@ struct Collector {
   void (*kept)() = nullptr;    // the process has its file; the sampler is about to start
   void (*sample)() = nullptr;  // on the sampler thread, which has its own file descriptors
   void (*finish)() = nullptr;  // in exit, after the last sample and before the seal
+  // On the sampler thread, for slow work that would spoil a sample's time.
+  void (*between_samples)() = nullptr;
 };
 
 std::span<const Collector> collectors();
