@@ -12,10 +12,10 @@ namespace hpcdiag::probe {
 struct HostCall {
   enum class Kind { kMpi, kIo };
   Kind kind;
-  uint32_t site;  // index of MpiSiteRecord or IoSiteRecord
+  const char* function;  // a constant
   uint64_t start_ticks;
   uint64_t ticks;
-  uint64_t bytes = 0;
+  format::Span file = {};
   bool follows_formatting = false;  // see IoSiteRecord::formatting_ticks
 };
 

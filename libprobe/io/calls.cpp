@@ -24,13 +24,18 @@ constexpr uint64_t kLargestTextBuffer = 64 << 10;
 
 std::atomic<uint32_t> site_count{0};
 
+format::Span name_of(uint32_t file) {
+  const format::IoFileRecord* record = file_record(file);
+  if (record == nullptr) return {};
+  return record->several != 0 ? record->pattern : record->path;
+}
+
 class Thread {
  public:
   void adopted() { previous_ = nullptr; }
 
   void count(const Call& call, uint32_t file, uint64_t start, uint64_t elapsed, uint64_t bytes) {
-    const auto [site, index] =
-        site_for(call, stacks_.current(), file_record(file) ? file : kNoIndex);
+    IoSiteRecord* site = site_for(call, stacks_.current(), file_record(file) ? file : kNoIndex);
     if (site == nullptr) return lose(kEvidence);
     const uint64_t formatting = formatting_before(*site, start, bytes);
     if (site->count == 0) site->first_ticks = start;
@@ -43,11 +48,12 @@ class Thread {
     previous_ = site;
     thread_io.ticks += elapsed;
     thread_io.formatting_ticks += formatting;
-    announce({HostCall::Kind::kIo, index, start, elapsed, bytes, formatting != 0});
+    announce({HostCall::Kind::kIo, format::kIoOperationNames[static_cast<size_t>(call.operation)],
+              start, elapsed, name_of(file), formatting != 0});
   }
 
  private:
-  Appended<IoSiteRecord> site_for(const Call& call, uint32_t stack, uint32_t file) {
+  IoSiteRecord* site_for(const Call& call, uint32_t stack, uint32_t file) {
     const uint64_t place = combine(static_cast<uint64_t>(call.operation) << 56,
                                    reinterpret_cast<uintptr_t>(call.caller));
     const uint64_t key = combine(place, (uint64_t{stack} << 32) | file);
@@ -62,8 +68,8 @@ class Thread {
     site.file = file;
     site.operation = call.operation;
     site.tid = thread_id();
-    const auto added = Table<IoSiteRecord>::append(site, kEvidence);
-    return sites_.insert(key, added) ? added : Appended<IoSiteRecord>{};
+    IoSiteRecord* added = Table<IoSiteRecord>::append(site, kEvidence).record;
+    return sites_.insert(key, added) ? added : nullptr;
   }
 
   uint64_t formatting_before(const IoSiteRecord& site, uint64_t start, uint64_t bytes) const {
@@ -74,7 +80,7 @@ class Thread {
   }
 
   StackCache stacks_;
-  HashMap<Appended<IoSiteRecord>> sites_;
+  HashMap<IoSiteRecord*> sites_;
   const IoSiteRecord* previous_ = nullptr;
 };
 
