@@ -31,6 +31,10 @@ void JobEnvironment::set(const std::string& name, const std::string& value) {
   edits_.push_back({Action::kSet, name, value});
 }
 
+void JobEnvironment::set_default(const std::string& name, const std::string& value) {
+  edits_.push_back({Action::kDefault, name, value});
+}
+
 void JobEnvironment::unset(const std::string& name) {
   set(name, "");
 }
@@ -57,6 +61,9 @@ std::string JobEnvironment::edited(const std::string& name, std::string value) c
     switch (edit.action) {
       case Action::kSet:
         value = edit.value;
+        break;
+      case Action::kDefault:
+        if (value.empty()) value = edit.value;
         break;
       case Action::kPrepend:
         if (!has_entry(value, edit.value)) value = concatenate(edit.value, value);

@@ -9,6 +9,8 @@ namespace hpcdiag::cli {
 class JobEnvironment {
  public:
   void set(const std::string& name, const std::string& value);
+  // Only where the job has no value of its own.
+  void set_default(const std::string& name, const std::string& value);
   void unset(const std::string& name);
   // For lists that colons separate.
   void prepend(const std::string& name, const std::string& entry);
