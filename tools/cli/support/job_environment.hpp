@@ -33,6 +33,7 @@ class JobEnvironment {
  private:
   enum class Action : char {
     kSet = 's',
+    kDefault = 'd',
     kPrepend = 'p',
     kAppend = 'a',
     kPreload = 'l',
