@@ -9,6 +9,9 @@ namespace hpcdiag::format {
 // "exact" follows every block; any other value samples.
 inline constexpr const char* kHeapVariable = "HPCDIAG_HEAP";
 
+// A sampled block stands for at least this many bytes.
+inline constexpr uint64_t kShortestHeapInterval = 16384;
+
 // With kUnfollowed the program has an allocator of its own, which a preload cannot get in front of.
 enum class HeapMode : uint32_t { kSampled, kExact, kUnfollowed };
 

@@ -1,0 +1,141 @@
+#include "libprobe/heap/follow.hpp"
+
+#include <pthread.h>
+
+#include <cstdlib>
+
+#include "libprobe/core/collector.hpp"
+
+#include "libprobe/core/process.hpp"
+#include "libprobe/core/table.hpp"
+#include "libprobe/format/heap.hpp"
+#include "libprobe/heap/allocator.hpp"
+#include "libprobe/heap/mappings.hpp"
+#include "libprobe/heap/sites.hpp"
+
+namespace hpcdiag::probe::heap {
+namespace {
+
+using format::HeapMode;
+
+HeapMode mode = HeapMode::kUnfollowed;
+bool forked = false;
+
+// Set while this thread changes the tables, for a signal handler that allocates.
+HPCDIAG_THREAD_LOCAL bool busy = false;
+
+class Busy {
+ public:
+  Busy() {
+    busy = true;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+  ~Busy() {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    busy = false;
+  }
+  Busy(const Busy&) = delete;
+  Busy& operator=(const Busy&) = delete;
+};
+
+bool follows_ends() {
+  return recording() && !busy && mode != HeapMode::kUnfollowed;
+}
+
+// What libc allocates for the probe is not the job's.
+bool follows_beginnings() {
+  return follows_ends() && !InsideProbe::active();
+}
+
+Amount amount_of(Block block) {
+  const uint64_t weight = block.weight();
+  if (weight == block.size) return {weight, 1, 0};
+  return {weight, (weight + block.size / 2) / block.size, weight * (weight - block.size)};
+}
+
+void count_end(Block block) {
+  if (!block) return;
+  count_released(block.site, amount_of(block));
+  if (mode == HeapMode::kSampled) count_ended(block.size, block.weight());
+}
+
+void keep_block(const void* address, Block block) {
+  if (mode == HeapMode::kSampled) count_begun(block.size, block.weight());
+  count_end(add_block(address, block));
+}
+
+void start() {
+  const char* wanted = std::getenv(format::kHeapVariable);
+  mode = wanted != nullptr && std::string_view(wanted) == "exact" ? HeapMode::kExact
+                                                                  : HeapMode::kSampled;
+  if (has_own_malloc()) {
+    mode = HeapMode::kUnfollowed;
+    note(format::Evidence::kHeap,
+         "--heap saw nothing, because the program defines malloc itself. Link its allocator as a "
+         "shared library");
+  }
+  Table<format::HeapRecord>::append({mode, 0}, format::Evidence::kHeap);
+  // Other libraries' fork handlers may free in the child before the probe has let go of the
+  // parent's file and locks.
+  pthread_atfork([] { busy = true; }, [] { busy = false; },
+                 [] {
+                   busy = false;
+                   forked = true;
+                 });
+}
+
+// A forked child is recorded only once it starts MPI, OpenMP or CUDA. It missed frees until then.
+void kept() {
+  if (!forked) return;
+  forget_blocks();
+  forget_mappings();
+  empty_sites();
+}
+
+void sample() {
+  if (mode != HeapMode::kUnfollowed) sample_sites();
+}
+
+HPCDIAG_COLLECTOR kHeap{.start = start, .kept = kept, .sample = sample};
+
+}  // namespace
+
+void begin_block(const void* address, size_t size) {
+  if (address == nullptr || size == 0 || !follows_beginnings()) return;
+  const Busy scope;
+  const uint64_t weight = mode == HeapMode::kExact ? size : weigh(size);
+  if (weight == 0) return;
+  prefetch_block(address);
+  Block block = Block::of(size, weight, 0);
+  block.site = count_allocated_here(amount_of(block));
+  keep_block(address, block);
+}
+
+Block end_block(const void* address) {
+  if (address == nullptr || !follows_ends()) return {};
+  const Busy scope;
+  const Block block = remove_block(address);
+  count_end(block);
+  return block;
+}
+
+void restore_block(const void* address, Block block) {
+  if (!block) return;
+  const Busy scope;
+  count_restored(block.site, amount_of(block));
+  keep_block(address, block);
+}
+
+void begin_mapping(const void* address, size_t bytes) {
+  if (!follows_beginnings()) return;
+  const Busy scope;
+  add_mapping(address, bytes);
+}
+
+bool end_mappings(const void* address, size_t bytes) {
+  if (!follows_ends()) return false;
+  const Busy scope;
+  return remove_mappings(address, bytes);
+}
+
+}  // namespace hpcdiag::probe::heap

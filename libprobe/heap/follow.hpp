@@ -1,0 +1,38 @@
+// What the wrappers do about the blocks that their fast paths could not pass over.
+#pragma once
+
+#include "libprobe/heap/blocks.hpp"
+#include "libprobe/heap/sampling.hpp"
+
+namespace hpcdiag::probe::heap {
+
+// After the allocator has returned. `address` is null if it failed.
+void begin_block(const void* address, size_t size);
+
+// Before the allocator is called, since another thread may get the address at once.
+Block end_block(const void* address);
+
+// Undoes end_block, for a realloc that failed.
+void restore_block(const void* address, Block block);
+
+void begin_mapping(const void* address, size_t bytes);
+bool end_mappings(const void* address, size_t bytes);  // true if any of the range was followed
+
+template <class Function, class... Arguments>
+[[gnu::noinline]] void* allocate_and_follow(size_t size, Function allocate,
+                                            Arguments... arguments) {
+  void* address = allocate(arguments...);
+  begin_block(address, size);
+  return address;
+}
+
+// Passes most calls on by a jump, so that they leave no frame and save no register.
+template <class Function, class... Arguments>
+[[gnu::always_inline]] inline void* follow_allocation(size_t size, Function allocate,
+                                                      Arguments... arguments) {
+  if (is_passed_over(size)) [[likely]]
+    return allocate(arguments...);
+  return allocate_and_follow(size, allocate, arguments...);
+}
+
+}  // namespace hpcdiag::probe::heap

@@ -1,0 +1,89 @@
+// The wrappers of mmap. They call the next definition, and never the kernel: Open MPI and UCX patch
+// libc's to keep their caches of registered memory right.
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdarg>
+
+#include "libprobe/core/locks.hpp"
+#include "libprobe/heap/allocator.hpp"
+#include "libprobe/heap/follow.hpp"
+
+namespace hpcdiag::probe::heap {
+namespace {
+
+template <class Function>
+Function* next_of(Function*& known, const char* name) {
+  if (observe(known) == nullptr) {
+    const InsideProbe inside;
+    publish(known, reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name)));
+  }
+  return known;
+}
+
+void* (*next_mmap)(void*, size_t, int, int, int, off_t) = nullptr;
+int (*next_munmap)(void*, size_t) = nullptr;
+void* (*next_mremap)(void*, size_t, size_t, int, ...) = nullptr;
+
+bool is_page_start(const void* address) {
+  return reinterpret_cast<uintptr_t>(address) % getpagesize() == 0;
+}
+
+void* map(const void* caller, void* wanted, size_t bytes, int protection, int flags, int file,
+          off_t offset) {
+  void* address = next_of(next_mmap, "mmap")(wanted, bytes, protection, flags, file, offset);
+  // An allocator's mappings are counted as its blocks. It also holds its locks here.
+  if (address == MAP_FAILED || is_allocator_code(caller)) return address;
+  if ((flags & MAP_ANONYMOUS) != 0 && (protection & PROT_WRITE) != 0) {
+    begin_mapping(address, bytes);
+  } else if ((flags & MAP_FIXED) != 0) {
+    end_mappings(address, bytes);
+  }
+  return address;
+}
+
+}  // namespace
+
+void find_mapping_functions() {
+  next_of(next_mmap, "mmap");
+  next_of(next_munmap, "munmap");
+  next_of(next_mremap, "mremap");
+}
+
+HPCDIAG_EXPORT void* mmap(void* wanted, size_t bytes, int protection, int flags, int file,
+                          off_t offset) noexcept {
+  return map(__builtin_return_address(0), wanted, bytes, protection, flags, file, offset);
+}
+
+HPCDIAG_EXPORT void* mmap64(void* wanted, size_t bytes, int protection, int flags, int file,
+                            off64_t offset) noexcept {
+  return map(__builtin_return_address(0), wanted, bytes, protection, flags, file, offset);
+}
+
+HPCDIAG_EXPORT int munmap(void* address, size_t bytes) noexcept {
+  if (is_page_start(address) && !is_allocator_code(__builtin_return_address(0))) {
+    end_mappings(address, bytes);
+  }
+  return next_of(next_munmap, "munmap")(address, bytes);
+}
+
+HPCDIAG_EXPORT void* mremap(void* old, size_t old_bytes, size_t bytes, int flags, ...) noexcept {
+  va_list rest;
+  va_start(rest, flags);
+  void* wanted = (flags & ~MREMAP_MAYMOVE) != 0 ? va_arg(rest, void*) : nullptr;
+  va_end(rest);
+  const bool followed = is_page_start(old) && !is_allocator_code(__builtin_return_address(0)) &&
+                        end_mappings(old, old_bytes);
+  void* address = next_of(next_mremap, "mremap")(old, old_bytes, bytes, flags, wanted);
+  if (followed && address == MAP_FAILED) {
+    begin_mapping(old, old_bytes);
+  } else if (followed) {
+    begin_mapping(address, bytes);
+  } else if (address != MAP_FAILED && (flags & MREMAP_FIXED) != 0) {
+    end_mappings(address, bytes);
+  }
+  return address;
+}
+
+}  // namespace hpcdiag::probe::heap

@@ -1,0 +1,29 @@
+// What each stack holds. A program has tens of thousands of stacks that never hold much: they are
+// counted in the probe's own memory, and only the others enter the capture.
+#pragma once
+
+#include <cstdint>
+
+namespace hpcdiag::probe::heap {
+
+struct Amount {
+  uint64_t bytes;
+  uint64_t blocks;
+  uint64_t variance;
+};
+
+// Takes the calling thread's stack, and returns its site.
+uint32_t count_allocated_here(const Amount& amount);
+
+void count_released(uint32_t site, const Amount& amount);
+
+// Undoes count_released.
+void count_restored(uint32_t site, const Amount& amount);
+
+// On the sampler thread.
+void sample_sites();
+
+// Sets every site's live counts to 0.
+void empty_sites();
+
+}  // namespace hpcdiag::probe::heap
