@@ -49,7 +49,7 @@ bool leads_to(const std::vector<Finding>& findings, std::optional<size_t> from, 
 std::vector<Finding> explain_and_order(std::vector<Diagnosis> diagnoses) {
   const auto weight = [](const Diagnosis& diagnosis) {
     const Finding& finding = diagnosis.finding;
-    return std::tie(finding.severity, finding.cost.seconds, finding.count);
+    return std::tie(finding.severity, finding.cost.seconds, finding.cost.bytes, finding.count);
   };
   std::stable_sort(diagnoses.begin(), diagnoses.end(),
                    [&](const Diagnosis& a, const Diagnosis& b) { return weight(a) > weight(b); });

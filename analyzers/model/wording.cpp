@@ -27,6 +27,16 @@ std::string in_units(double value, std::span<const Unit> units) {
   return (at == 0 ? fmt::format("{:.0f}", scaled) : short_number(scaled)) + ' ' + units[at].name;
 }
 
+// Quoted as a shell would need it, so that the arguments' bounds show.
+std::string quoted(const std::string& word) {
+  if (!word.empty() && word.find_first_of(" \t\n\"'\\$`!*?[]{}()<>|&;#~") == std::string::npos) {
+    return word;
+  }
+  std::string text = "'";
+  for (const char character : word) text += character == '\'' ? "'\\''" : std::string(1, character);
+  return text + '\'';
+}
+
 }  // namespace
 
 std::string count_text(uint64_t count) {
@@ -81,6 +91,12 @@ std::string list_text(const std::vector<std::string>& items) {
     text += items[at];
   }
   return text;
+}
+
+std::string command_text(const std::vector<std::string>& words) {
+  std::string line;
+  for (const std::string& word : words) line += (line.empty() ? "" : " ") + quoted(word);
+  return line;
 }
 
 std::string_view severity_name(Severity severity) {

@@ -16,7 +16,8 @@ std::string percent_text(double fraction);  // "4.2%", "74%"
 std::string plural(uint64_t count, std::string_view one, std::string_view many = {});
 
 std::string ranks_text(const RankSet& ranks);  // "rank 2", "ranks 0-3,7"; long lists are cut
-std::string list_text(const std::vector<std::string>& items);  // "a, b and c"
+std::string list_text(const std::vector<std::string>& items);     // "a, b and c"
+std::string command_text(const std::vector<std::string>& words);  // as a shell would need it
 
 std::string_view severity_name(Severity severity);  // "error"
 std::optional<Severity> parse_severity(std::string_view name);

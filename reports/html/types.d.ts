@@ -40,6 +40,8 @@ interface Series {
   name: string;
   /** In order of x. */
   points: XY[];
+  /** In a stacked plot, a line of its own. */
+  overlaid?: boolean;
 }
 
 interface PlotOptions {

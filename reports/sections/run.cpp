@@ -7,22 +7,6 @@
 namespace hpcdiag::reports {
 namespace {
 
-// Quoted as a shell would need it, so that the arguments' bounds show.
-std::string quoted(const std::string& word) {
-  if (!word.empty() && word.find_first_of(" \t\n\"'\\$`!*?[]{}()<>|&;#~") == std::string::npos) {
-    return word;
-  }
-  std::string text = "'";
-  for (const char character : word) text += character == '\'' ? "'\\''" : std::string(1, character);
-  return text + '\'';
-}
-
-std::string command_line(const RunSummary& run) {
-  std::string line;
-  for (const std::string& word : run.command) line += (line.empty() ? "" : " ") + quoted(word);
-  return line;
-}
-
 std::string figures(const RunSummary& run) {
   std::string text = run.ranks == 0
                          ? "no ranks recorded"
@@ -35,7 +19,8 @@ std::string figures(const RunSummary& run) {
 void write_text(const Report& report, TextWriter& out) {
   const RunSummary& run = report.run;
   out.write("hpcdiag: ", Style::kStrong);
-  out.write(run.command.empty() ? figures(run) : command_line(run) + " (" + figures(run) + ')');
+  out.write(run.command.empty() ? figures(run)
+                                : command_text(run.command) + " (" + figures(run) + ')');
   out.end_line();
   if (!run.complete) {
     out.paragraph();
@@ -51,7 +36,7 @@ void write_text(const Report& report, TextWriter& out) {
 void add_json(const Report& report, Value::Object& members) {
   const RunSummary& run = report.run;
   members.emplace_back("run", Value::Object{{"command", list_json(run.command)},
-                                            {"command_line", or_null(command_line(run))},
+                                            {"command_line", or_null(command_text(run.command))},
                                             {"ranks", run.ranks},
                                             {"hosts", run.hosts},
                                             {"wall_s", or_null(run.wall_s)},

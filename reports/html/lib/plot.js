@@ -94,7 +94,9 @@ function timePlot(options) {
   if (series.length === 0) return muted("No samples were taken.");
   const times = [...new Set(series.flatMap(({ points }) => points.map(([x]) => x)))].sort((a, b) => a - b);
   const lastTime = times[times.length - 1];
-  const edges = options.stacked ? stackedEdges(series, times) : series.map(({ points }) => points);
+  const piled = options.stacked ? series.filter(({ overlaid }) => !overlaid) : [];
+  const piledEdges = stackedEdges(piled, times);
+  const edges = series.map((each) => piledEdges[piled.indexOf(each)] ?? each.points);
   const xAxis = plotAxis(lastTime, UNITS.seconds);
   const yAxis = plotAxis(edges.flat().reduce((max, [, y]) => Math.max(max, y), LEAST_Y_RANGE), UNITS[options.yUnit]);
   const legend = plotLegend({ ...options, series });
@@ -136,9 +138,10 @@ function timePlot(options) {
     drawAxes();
     edges.forEach((edge, index) => {
       const fill = seriesColour(index);
-      if (options.stacked) {
+      const level = piled.indexOf(series[index]);
+      if (level >= 0) {
         /** @type {XY[]} */
-        const below = index ? [...edges[index - 1]].reverse() : [[lastTime, 0], [times[0], 0]];
+        const below = level ? [...piledEdges[level - 1]].reverse() : [[lastTime, 0], [times[0], 0]];
         canvas.append(svg("polygon", { class: "area", fill, points: outline(edge.concat(below)) }));
       }
       const [x, y] = edge[edge.length - 1];
