@@ -50,6 +50,7 @@ Abi open_mpi() {
     found[names.kind] = {true, address_of(names.openmpi_null), 0, converter(names)};
   }
   found.comm_world = address_of("ompi_mpi_comm_world");
+  found.comm_self = address_of("ompi_mpi_comm_self");
   found.group_empty = address_of("ompi_mpi_group_empty");
   found.shared_request_mask = UINT64_MAX;
   found.shared_request_value = address_of("ompi_request_empty");
@@ -59,11 +60,7 @@ Abi open_mpi() {
   found.graph_topology = 2;
   found.predefined_combiners = {0, 14, 15, 16};
   found.status_ignore = 0;
-  found.status_bytes = [](const int32_t* status) {
-    uint64_t bytes = 0;
-    std::memcpy(&bytes, status + 4, sizeof bytes);
-    return bytes;
-  };
+  found.status = {.fields = 6, .source = 0, .cancelled = 3, .bytes = 4, .high_shift = 0};
   return found;
 }
 
@@ -76,6 +73,7 @@ Abi mpich() {
                          is_file ? converter(names) : nullptr};
   }
   found.comm_world = 0x44000000;
+  found.comm_self = 0x44000001;
   found.group_empty = 0x48000000;
   found.shared_request_mask = 0xc0000000;
   found.shared_request_value = 0x40000000;
@@ -85,10 +83,7 @@ Abi mpich() {
   found.graph_topology = 1;
   found.predefined_combiners = {1, 15, 16, 17};
   found.status_ignore = 1;
-  found.status_bytes = [](const int32_t* status) {
-    const uint64_t high = static_cast<uint32_t>(status[1]) >> 1;  // the low bit is "cancelled"
-    return (high << 32) | static_cast<uint32_t>(status[0]);
-  };
+  found.status = {.fields = 5, .source = 2, .cancelled = 1, .bytes = 0, .high_shift = 1};
   return found;
 }
 
@@ -113,8 +108,10 @@ Abi detect_abi(std::string_view version) {
   } else if (!version.empty() && job_symbol("ompi_mpi_comm_world") != nullptr) {
     found = open_mpi();
   }
-  found.fortran_status_ignore = {static_cast<const Word*>(job_symbol("MPI_F_STATUS_IGNORE")),
-                                 static_cast<const Word*>(job_symbol("MPI_F08_STATUS_IGNORE"))};
+  const auto variable = [](const char* name) { return static_cast<const Word*>(job_symbol(name)); };
+  found.fortran_status_ignore = {variable("MPI_F_STATUS_IGNORE"), variable("MPI_F_STATUSES_IGNORE"),
+                                 variable("MPI_F08_STATUS_IGNORE"),
+                                 variable("MPI_F08_STATUSES_IGNORE")};
   return found;
 }
 

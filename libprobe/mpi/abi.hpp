@@ -23,10 +23,20 @@ struct alignas(8) Status {
   std::array<int32_t, 8> fields;
 };
 
+// The 32-bit fields of a status.
+struct StatusLayout {
+  uint8_t fields = 0;
+  uint8_t source = 0;
+  uint8_t cancelled = 0;  // in its low bit
+  uint8_t bytes = 0;      // the low half; the next field has the high half
+  uint8_t high_shift = 0;
+};
+
 struct Abi {
   format::MpiAbi name = format::MpiAbi::kUnknown;
   std::array<HandleType, format::kObjectKinds> handles;
   Handle comm_world = 0;
+  Handle comm_self = 0;
   Handle group_empty = 0;
   // Requests with `handle & mask == value` are the library's ready-made completed ones.
   Handle shared_request_mask = 0;
@@ -37,8 +47,8 @@ struct Abi {
   int graph_topology = 0;
   std::array<int, 4> predefined_combiners{};
   Word status_ignore = 0;
-  std::array<const Word*, 2> fortran_status_ignore{};  // variables that hold the addresses
-  uint64_t (*status_bytes)(const int32_t* status) = nullptr;
+  std::array<const Word*, 4> fortran_status_ignore{};  // variables that hold the addresses
+  StatusLayout status;
 
   const HandleType& operator[](ObjectKind kind) const { return handles[static_cast<size_t>(kind)]; }
   HandleType& operator[](ObjectKind kind) { return handles[static_cast<size_t>(kind)]; }

@@ -6,6 +6,7 @@
 
 namespace hpcdiag::probe::mpi {
 
+// Passed by value: with its address never taken, a hot call's constant `spec` folds away.
 class Arguments {
  public:
   Arguments(const Entry& entry, Word* words)

@@ -49,6 +49,8 @@ struct CallSpec {
   Action action = Action::kNone;
   Spread spread = Spread::kOnce;
   bool receives = false;
+  bool duplicates = false;
+  bool by_members = false;
   Position count = kAbsent;
   Position counts = kAbsent;
   Position type = kAbsent;
@@ -74,18 +76,29 @@ struct CallSpec {
   HandleParameter frees{};
   HandleParameter makes{};
   HandleParameter also_makes{};
+
+  constexpr bool makes_a(ObjectKind kind) const { return makes && makes.kind == kind; }
+  constexpr bool is_blocking_collective() const {
+    return category == CallCategory::kCollective && !makes;
+  }
+  // Every member of `comm` makes this call, and all of them such calls in the same order.
+  constexpr bool is_collective_on_comm() const {
+    return comm != kAbsent && category != CallCategory::kPointToPoint && !by_members;
+  }
+  constexpr bool has_many_statuses() const { return n != kAbsent && index == kAbsent; }
 };
 
 // One exported name of a call.
 struct Entry {
   const CallSpec* spec;
   const char* symbol;
+  const char* synchronous_symbol;  // of a standard send; otherwise null
+  void** next;                     // the definition that it passes on to, once that is known
   uint8_t arity;
   Position error;  // Fortran's ierror; absent in C
   bool large;      // counts are MPI_Count
-  void* next = nullptr;
 
-  bool fortran() const { return error != kAbsent; }
+  constexpr bool fortran() const { return error != kAbsent; }
 };
 
 }  // namespace hpcdiag::probe::mpi

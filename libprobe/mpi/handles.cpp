@@ -1,18 +1,16 @@
 #include "libprobe/mpi/handles.hpp"
 
 #include "libprobe/mpi/queries.hpp"
-#include "libprobe/mpi/requests.hpp"
 
 namespace hpcdiag::probe::mpi {
 namespace {
 
 ObjectRef handle_ref(ObjectKind kind, Handle handle, const void* variable) {
-  if (kind == ObjectKind::kRequest) return request_ref(handle, variable);
   // Both MPIs hand out references to the groups and types that they already have.
   return {kind, handle, variable, kind == ObjectKind::kGroup || kind == ObjectKind::kDatatype};
 }
 
-bool needs_freeing(const Arguments& arguments, ObjectKind kind, Handle handle) {
+bool needs_freeing(Arguments arguments, ObjectKind kind, Handle handle) {
   if (handle == abi[kind].null) return false;
   switch (kind) {
     case ObjectKind::kGroup:
@@ -26,37 +24,46 @@ bool needs_freeing(const Arguments& arguments, ObjectKind kind, Handle handle) {
   }
 }
 
-void begin(const Arguments& arguments, LiveObjects& objects, Site& site, ObjectKind kind,
-           const void* variable, uint64_t bytes) {
+void begin(Arguments arguments, Thread& thread, Site& site, ObjectKind kind, const void* variable) {
   const Handle handle = arguments.handle_at(kind, variable);
   if (!needs_freeing(arguments, kind, handle)) return;
-  const bool receives = arguments.spec.receives && !arguments.is_proc_null(arguments.spec.source);
-  site.begin_object(objects, handle_ref(kind, handle, variable),
-                    receives ? uint32_t{kUnsettledReceive} : 0, bytes);
+  site.begin_object(*thread.objects, handle_ref(kind, handle, variable), 0, 0);
+  if (kind != ObjectKind::kCommunicator) return;
+  const CallSpec& spec = arguments.spec;
+  const Communicator* parent =
+      spec.comm == kAbsent ? nullptr : thread.communicators.find(arguments.handle(kind, spec.comm));
+  Communicator::made(handle, spec, parent, spec.tag == kAbsent ? 0 : arguments.integer(spec.tag),
+                     site.index());
 }
 
 }  // namespace
 
-void follow_made(const Arguments& arguments, LiveObjects& objects, Site& site, uint64_t bytes) {
-  const CallSpec& spec = arguments.spec;
-  if (spec.flag != kAbsent && *arguments.address<int>(spec.flag) == 0) return;
-  for (const HandleParameter& made : {spec.makes, spec.also_makes}) {
-    if (made) begin(arguments, objects, site, made.kind, arguments.address(made.position), bytes);
-  }
+void follow_made(Arguments arguments, Thread& thread, Site& site, HandleParameter made) {
+  begin(arguments, thread, site, made.kind, arguments.address(made.position));
 }
 
-void follow_freed(const Arguments& arguments, LiveObjects& objects, Handle handle) {
+Freed handle_to_free(Arguments arguments, Thread& thread) {
   const HandleParameter& freed = arguments.spec.frees;
-  if (freed.kind == ObjectKind::kDatatype) TypeSizeCache::type_was_freed();
-  objects.end(handle_ref(freed.kind, handle, arguments.address(freed.position)));
+  if (arguments.address(freed.position) == nullptr) return {};
+  const Handle handle = arguments.handle_at(freed.kind, arguments.address(freed.position));
+  return {handle,
+          freed.kind == ObjectKind::kCommunicator ? thread.communicators.find(handle) : nullptr};
 }
 
-void follow_type_contents(const Arguments& arguments, LiveObjects& objects, Site& site) {
+void follow_freed(Arguments arguments, Thread& thread, Freed freed) {
+  const HandleParameter& parameter = arguments.spec.frees;
+  if (parameter.kind == ObjectKind::kDatatype) TypeSizeCache::type_was_freed();
+  if (freed.communicator != nullptr) freed.communicator->freed(freed.handle);
+  thread.objects->end(
+      handle_ref(parameter.kind, freed.handle, arguments.address(parameter.position)));
+}
+
+void follow_type_contents(Arguments arguments, Thread& thread, Site& site) {
   constexpr auto kKind = ObjectKind::kDatatype;
   const CallSpec& spec = arguments.spec;
   const int64_t returned = query::envelope(arguments.handle(kKind, spec.type)).datatypes;
   for (int64_t element = 0; element < returned; ++element) {
-    begin(arguments, objects, site, kKind, arguments.variable(kKind, spec.types, element), 0);
+    begin(arguments, thread, site, kKind, arguments.variable(kKind, spec.types, element));
   }
 }
 

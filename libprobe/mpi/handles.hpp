@@ -1,4 +1,4 @@
-// Calls that make or free a handle, once they have succeeded.
+// Calls that make or free a handle other than a request.
 #pragma once
 
 #include "libprobe/mpi/arguments.hpp"
@@ -6,13 +6,18 @@
 
 namespace hpcdiag::probe::mpi {
 
-// `bytes` is what each start of a persistent request will move.
-void follow_made(const Arguments& arguments, LiveObjects& objects, Site& site, uint64_t bytes);
+// Read before the call, which overwrites the handle and lets another thread reuse it.
+struct Freed {
+  Handle handle = 0;
+  Communicator* communicator = nullptr;
+};
+Freed handle_to_free(Arguments arguments, Thread& thread);
 
-// `handle` is the value from before the call.
-void follow_freed(const Arguments& arguments, LiveObjects& objects, Handle handle);
+// The rest are for calls that have succeeded.
+void follow_made(Arguments arguments, Thread& thread, Site& site, HandleParameter made);
+void follow_freed(Arguments arguments, Thread& thread, Freed freed);
 
 // MPI_Type_get_contents hands out a new handle for each derived type that it returns.
-void follow_type_contents(const Arguments& arguments, LiveObjects& objects, Site& site);
+void follow_type_contents(Arguments arguments, Thread& thread, Site& site);
 
 }  // namespace hpcdiag::probe::mpi

@@ -4,6 +4,7 @@
 #include <link.h>
 
 #include <cstdio>
+#include <cstdlib>
 
 #include "libprobe/core/clock.hpp"
 #include "libprobe/core/collector.hpp"
@@ -11,6 +12,7 @@
 #include "libprobe/core/process.hpp"
 #include "libprobe/core/table.hpp"
 #include "libprobe/core/warning.hpp"
+#include "libprobe/mpi/communicator.hpp"
 #include "libprobe/mpi/intercept.hpp"
 #include "libprobe/mpi/queries.hpp"
 #include "libprobe/mpi/thread.hpp"
@@ -22,7 +24,7 @@ using format::Evidence;
 using format::MpiState;
 
 SpinLock library_lock;
-format::MpiRecord* record = nullptr;
+format::MpiRecord*& record = library_record;
 bool world_is_open = false;
 int open_sessions = 0;
 
@@ -54,6 +56,7 @@ void open_world() {
   record->world_size = query::size(abi.comm_world);
   record->thread_level = query::thread_level();
   record->spawned = query::has_parent() ? 1 : 0;
+  Communicator::open_world();
 }
 
 void mark_running() {
@@ -80,6 +83,11 @@ HPCDIAG_COLLECTOR kMpi{.finish = at_exit};
 
 }  // namespace
 
+bool sends_are_unbuffered() {
+  const char* value = std::getenv(format::kUnbufferedVariable);
+  return value != nullptr && std::string_view(value) == "1";
+}
+
 void meet_library() {
   if (observe(record) != nullptr || !keep_process(format::kUsesMpi)) return;
   // The loader's lock is taken here, so ours comes after: two first callers may both do this work.
@@ -96,6 +104,7 @@ void meet_library() {
     first.abi = found.name;
     first.world_rank = -1;
     first.world_size = -1;
+    first.unbuffered = sends_are_unbuffered() ? 1 : 0;
     first.library = store_text(version);
     abi = found;
     publish(record, Table<format::MpiRecord>::append(first, Evidence::kCalls).record);
@@ -108,10 +117,6 @@ void meet_library() {
        static_cast<int>(version.size()), version.data());
 }
 
-format::MpiRecord& mpi_record() {
-  return *record;
-}
-
 void notice_initialization() {
   if (observe(record->state) != MpiState::kNotInitialized) return;
   if (!query::initialized() || query::finalized()) return;
@@ -120,7 +125,7 @@ void notice_initialization() {
   mark_running();
 }
 
-void before_environment_call(const Arguments& arguments) {
+void before_environment_call(Arguments arguments) {
   const Locked locked(library_lock);
   const Action action = arguments.spec.action;
   if (action == Action::kAbort) {
@@ -134,7 +139,7 @@ void before_environment_call(const Arguments& arguments) {
   }
 }
 
-void after_environment_call(const Arguments& arguments) {
+void after_environment_call(Arguments arguments) {
   const Locked locked(library_lock);
   switch (arguments.spec.action) {
     case Action::kInit:
@@ -145,6 +150,7 @@ void after_environment_call(const Arguments& arguments) {
       return mark_running();
     case Action::kFinalize:
       world_is_open = false;
+      Communicator::close_world();
       return mark_closed();
     case Action::kSessionFinalize:
       --open_sessions;

@@ -5,14 +5,6 @@
 namespace hpcdiag::probe::mpi {
 namespace {
 
-bool status_is_ignored(const Arguments& arguments) {
-  const auto status = reinterpret_cast<Word>(arguments.address(arguments.spec.status));
-  if (!arguments.fortran()) return status == abi.status_ignore;
-  return std::any_of(
-      abi.fortran_status_ignore.begin(), abi.fortran_status_ignore.end(),
-      [status](const Word* ignore) { return ignore != nullptr && *ignore == status; });
-}
-
 // Reads the count and datatype parameters that count on this process.
 class Data {
  public:
@@ -54,7 +46,9 @@ class Data {
   Position type_;
 };
 
-[[gnu::noinline]] uint64_t collective_bytes(const Arguments& arguments, TypeSizeCache& type_size) {
+}  // namespace
+
+uint64_t collective_bytes(Arguments arguments, TypeSizeCache& type_size) {
   const CallSpec& spec = arguments.spec;
   // MPI_ROOT and MPI_PROC_NULL, on an intercommunicator: the other group has the data.
   if (spec.root != kAbsent && arguments.integer(spec.root) < 0) return 0;
@@ -65,25 +59,6 @@ class Data {
   if (spec.spread == Spread::kPeers) return data.bytes_for_all(query::peers(comm));
   if (spec.spread == Spread::kNeighbors) return data.bytes_for_all(query::outgoing_neighbors(comm));
   return data.bytes_for(data.varies() && !query::is_inter(comm) ? query::rank(comm) : 0);
-}
-
-}  // namespace
-
-void ask_for_status(const Arguments& arguments, Status& spare) {
-  if (!status_is_ignored(arguments)) return;
-  spare = {};
-  arguments.replace(arguments.spec.status, &spare);
-}
-
-uint64_t payload_bytes(const Arguments& arguments, TypeSizeCache& type_size) {
-  const CallSpec& spec = arguments.spec;
-  if (spec.category == CallCategory::kCollective) return collective_bytes(arguments, type_size);
-  if (arguments.is_proc_null(spec.dest != kAbsent ? spec.dest : spec.source)) return 0;
-  if (spec.status != kAbsent && !status_is_ignored(arguments)) {
-    return abi.status_bytes(arguments.address<int32_t>(spec.status));
-  }
-  const uint64_t bytes = Data(arguments, type_size, false).bytes_for(0);
-  return spec.partitions == kAbsent ? bytes : bytes * arguments.integer(spec.partitions);
 }
 
 }  // namespace hpcdiag::probe::mpi

@@ -1,15 +1,27 @@
-// How many bytes a call moves.
+// How many bytes a call moves. Only after it has succeeded: before, its datatypes may be invalid.
 #pragma once
 
-#include "libprobe/mpi/arguments.hpp"
 #include "libprobe/mpi/site.hpp"
+#include "libprobe/mpi/statuses.hpp"
 
 namespace hpcdiag::probe::mpi {
 
-// Gives a receive whose status the job ignores `spare` in its place, to learn the true size.
-void ask_for_status(const Arguments& arguments, Status& spare);
+uint64_t collective_bytes(Arguments arguments, TypeSizeCache& type_size);
 
-// Only after the call has succeeded: before, its datatypes may be invalid.
-uint64_t payload_bytes(const Arguments& arguments, TypeSizeCache& type_size);
+// For a call that both sends and receives, what it sends.
+inline uint64_t payload_bytes(Arguments arguments, TypeSizeCache& type_size) {
+  const CallSpec& spec = arguments.spec;
+  if (spec.type == kAbsent && spec.types == kAbsent) return 0;
+  if (spec.category == CallCategory::kCollective) return collective_bytes(arguments, type_size);
+  if (arguments.is_proc_null(spec.dest != kAbsent ? spec.dest : spec.source)) return 0;
+  if (const StatusView status = status_of(arguments); status && spec.dest == kAbsent) {
+    return status.bytes();
+  }
+  const int64_t count = spec.count == kAbsent ? 1 : arguments.count(spec.count);
+  if (count <= 0) return 0;  // the datatype need not be valid then
+  const uint64_t bytes =
+      count * type_size.bytes(arguments.handle(ObjectKind::kDatatype, spec.type));
+  return spec.partitions == kAbsent ? bytes : bytes * arguments.integer(spec.partitions);
+}
 
 }  // namespace hpcdiag::probe::mpi

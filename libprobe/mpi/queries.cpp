@@ -25,6 +25,11 @@ struct Functions {
   AskComm cartdim_get;
   int (*graph_neighbors_count)(Handle, int, int*);
   int (*dist_graph_neighbors_count)(Handle, int*, int*, int*);
+  int (*comm_group)(Handle, Handle*);
+  int (*comm_remote_group)(Handle, Handle*);
+  AskComm group_size;
+  int (*group_translate_ranks)(Handle, int, const int*, Handle, int*);
+  int (*group_free)(Handle*);
   int (*type_size_x)(Handle, int64_t*);
   int (*type_get_envelope)(Handle, int*, int*, int*, int*);
   int (*type_get_envelope_c)(Handle, int64_t*, int64_t*, int64_t*, int64_t*, int*);
@@ -57,7 +62,11 @@ bool prepare() {
          find(pmpi.topo_test, "PMPI_Topo_test") && find(pmpi.cartdim_get, "PMPI_Cartdim_get") &&
          find(pmpi.graph_neighbors_count, "PMPI_Graph_neighbors_count") &&
          find(pmpi.dist_graph_neighbors_count, "PMPI_Dist_graph_neighbors_count") &&
-         find(pmpi.type_size_x, "PMPI_Type_size_x") &&
+         find(pmpi.comm_group, "PMPI_Comm_group") &&
+         find(pmpi.comm_remote_group, "PMPI_Comm_remote_group") &&
+         find(pmpi.group_size, "PMPI_Group_size") &&
+         find(pmpi.group_translate_ranks, "PMPI_Group_translate_ranks") &&
+         find(pmpi.group_free, "PMPI_Group_free") && find(pmpi.type_size_x, "PMPI_Type_size_x") &&
          find(pmpi.type_get_envelope, "PMPI_Type_get_envelope");
 }
 
@@ -110,6 +119,23 @@ int outgoing_neighbors(Handle comm) {
   int outgoing = 0;
   answer(pmpi.dist_graph_neighbors_count, comm, &incoming, &outgoing);
   return outgoing;
+}
+
+void world_ranks(Handle comm, bool remote, std::span<const int> ranks, std::span<int> world) {
+  std::fill(world.begin(), world.end(), -1);
+  Handle group = 0;
+  Handle world_group = 0;
+  if ((remote ? pmpi.comm_remote_group : pmpi.comm_group)(comm, &group) != 0) return;
+  const int size = answer(pmpi.group_size, group);
+  // A rank out of range would be a fatal error of the probe's making.
+  const bool valid = std::all_of(ranks.begin(), ranks.end(),
+                                 [size](int rank) { return rank >= 0 && rank < size; });
+  if (valid && pmpi.comm_group(abi.comm_world, &world_group) == 0) {
+    pmpi.group_translate_ranks(group, static_cast<int>(ranks.size()), ranks.data(), world_group,
+                               world.data());
+    pmpi.group_free(&world_group);
+  }
+  pmpi.group_free(&group);
 }
 
 uint64_t type_bytes(Handle type) {

@@ -26,6 +26,10 @@ bool is_inter(Handle comm);
 int peers(Handle comm);  // the size of the remote group, where there is one
 int outgoing_neighbors(Handle comm);
 
+// Fills `world` with the ranks in MPI_COMM_WORLD, which must be open, of `ranks` in the local or
+// the remote group of `comm`. One that has none is negative.
+void world_ranks(Handle comm, bool remote, std::span<const int> ranks, std::span<int> world);
+
 uint64_t type_bytes(Handle type);
 
 struct Envelope {

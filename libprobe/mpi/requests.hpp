@@ -1,38 +1,148 @@
 // Calls that act on existing requests: wait, test, start, cancel and free.
 #pragma once
 
-#include "libprobe/mpi/arguments.hpp"
-#include "libprobe/mpi/thread.hpp"
+#include "libprobe/mpi/library.hpp"
+#include "libprobe/mpi/operations.hpp"
 
 namespace hpcdiag::probe::mpi {
-
-inline ObjectRef request_ref(Handle handle, const void* variable) {
-  return {ObjectKind::kRequest, handle, variable,
-          (handle & abi.shared_request_mask) == abi.shared_request_value};
-}
 
 // The requests of one call. MPI overwrites their handles, so they are read before it.
 class Requests {
  public:
-  Requests(const Arguments& arguments, Thread& thread) : arguments_(arguments), thread_(thread) {}
+  Requests(Arguments arguments, Thread& thread, Site& site)
+      : arguments_(arguments), thread_(thread), site_(site) {}
 
-  void save();
+  uint32_t count() const { return count_; }
 
-  // Follows what the call did to them. Returns the bytes of the operations that it started.
-  uint64_t follow(Site& site, bool succeeded);
+  void save() {
+    const CallSpec& spec = arguments_.spec;
+    const bool by_value = spec.action == Action::kPeek && spec.n == kAbsent;
+    const int count = spec.n == kAbsent ? 1 : arguments_.integer(spec.n);
+    if (count <= 0 || arguments_.address(spec.request) == nullptr) return;
+    first_ = thread_.call.saved_handles;
+    if (!thread_.saved_handles.grow_to(size_t{first_} + count)) [[unlikely]] {
+      return lose(format::Evidence::kLifetimes);
+    }
+    count_ = count;
+    thread_.call.saved_handles += count_;
+    Handle* saved = &thread_.saved_handles[first_];
+    format::MpiThreadRecord& record = *thread_.record;
+    const uint32_t shown = site_.internal() ? 0 : format::MpiThreadRecord::kMaxAwaited;
+    for (uint32_t element = 0; element < count_; ++element) {
+      const Handle handle = by_value ? arguments_.handle(kRequest, spec.request)
+                                     : arguments_.handle_at(kRequest, variable(element));
+      saved[element] = handle;
+      if (element < shown) record.awaited[element] = handle;
+    }
+    if (shown != 0) record.awaited_count = count_;
+  }
+
+  // Follows what the call did to them in `ticks`. Returns the bytes of the operations it started.
+  uint64_t follow(bool succeeded, uint64_t ticks) {
+    const Action action = arguments_.spec.action;
+    if (action == Action::kComplete) {
+      complete(succeeded, ticks);
+      return 0;
+    }
+    if (!succeeded || (site_.internal() && action != Action::kFreeRequest)) return 0;
+    uint64_t bytes = 0;
+    for_each_reported([&](const ObjectRef& request, size_t /*status*/) {
+      if (action == Action::kStart) {
+        bytes += start_persistent(thread_, site_, request,
+                                  arguments_.handle_at(kRequest, request.variable), ticks);
+      } else if (action != Action::kFreeRequest) {
+        settle_request(thread_, request, action == Action::kCancel);
+      } else if (!(site_.internal() && request.maybe_shared) && !free_request(thread_, request)) {
+        count_unseen();
+      }
+    });
+    return bytes;
+  }
 
  private:
-  ObjectRef saved(uint32_t element) const;
-  template <class Visitor>
-  void for_each_reported(Visitor visit) const;
-  void complete(const Site& site, bool succeeded);
-  void end(const ObjectRef& request, const Site& site);
-  uint64_t start(Site& site, const ObjectRef& request);
-  void settle(const ObjectRef& request, uint16_t origin_flags);
-  void release(const ObjectRef& request, const Site& site);
+  static constexpr auto kRequest = ObjectKind::kRequest;
 
-  const Arguments& arguments_;
+  const void* variable(uint32_t element) const {
+    return arguments_.variable(kRequest, arguments_.spec.request, element);
+  }
+
+  // Fortran counts from 1, except in the mpi_f08 of MPICH 4.0. There, the base is the one that
+  // points at more of the handles which the call has nulled.
+  int index_base(const int* indices, int64_t reported) const {
+    if (!arguments_.fortran()) return 0;
+    if (abi.name != format::MpiAbi::kMpich) return 1;
+    const auto nulled = [this](int64_t element) {
+      return element >= 0 && element < count_ && arguments_.is_null_request(variable(element)) &&
+             thread_.saved_handles[first_ + element] != abi[kRequest].null;
+    };
+    int64_t for_zero = 0;
+    for (int64_t at = 0; at < reported; ++at) {
+      if (indices[at] == 0) return 0;
+      for_zero += (nulled(indices[at]) ? 1 : 0) - (nulled(int64_t{indices[at]} - 1) ? 1 : 0);
+    }
+    return for_zero > 0 ? 0 : 1;
+  }
+
+  // The requests that the call's flag, index or indices say are complete (all, if it has none),
+  // each with the place of its status. After a failure those say nothing, and all are visited.
+  template <class Visitor>
+  void for_each_reported(Visitor visit, bool succeeded = true) const {
+    const CallSpec& spec = arguments_.spec;
+    const auto output = [this](Position position, int fallback) {
+      const int* value = position == kAbsent ? nullptr : arguments_.address<int>(position);
+      return value == nullptr ? fallback : *value;
+    };
+    if (succeeded && output(spec.flag, 1) == 0) return;
+    const Position listed = spec.index != kAbsent ? spec.index : spec.indices;
+    const int* indices = succeeded && listed != kAbsent ? arguments_.address<int>(listed) : nullptr;
+    const int64_t reported =
+        indices == nullptr ? count_ : std::min<int64_t>(output(spec.outcount, 1), count_);
+    const int64_t first_index = indices == nullptr ? 0 : index_base(indices, reported);
+    for (int64_t at = 0; at < reported; ++at) {
+      const int64_t element = indices == nullptr ? at : indices[at] - first_index;
+      if (element < 0 || element >= count_) continue;  // MPI_UNDEFINED
+      const Handle handle = thread_.saved_handles[first_ + element];
+      if (handle != abi[kRequest].null) visit(request_ref(handle, variable(element)), at);
+    }
+  }
+
+  void complete(bool succeeded, uint64_t ticks) {
+    const StatusView statuses = succeeded ? status_of(arguments_) : StatusView();
+    const auto end = [&](const ObjectRef& request, size_t status) {
+      // An ordinary request is over when its handle has become null, even if the call failed. A
+      // persistent one keeps its handle.
+      const bool ordinary = arguments_.is_null_request(request.variable);
+      if (!ordinary && !succeeded && !failure_ends_persistent()) return;
+      EndedRequest ended;
+      bool ends = false;
+      const bool found = thread_.objects->visit(request, [&](LiveObject& object, auto& /*origin*/) {
+        ended = {object.payload, object.flags};
+        // The library's own requests are not followed, and may share a handle with the job's.
+        ends = ordinary ? !site_.internal() || object.variable == request.variable
+                        : (object.flags & kStarted) != 0;
+        return ends;
+      });
+      if (!found && ordinary) count_unseen();
+      if (!ends) return;
+      ended.forget(thread_, request.handle);
+      if (!site_.internal()) ended.count(site_, statuses[status], ticks);
+    };
+    for_each_reported(end, succeeded);
+  }
+
+  // A call that waits for all of its requests has ended them, with an error or without.
+  bool failure_ends_persistent() const {
+    const CallSpec& spec = arguments_.spec;
+    return spec.flag == kAbsent && spec.index == kAbsent && spec.indices == kAbsent;
+  }
+
+  void count_unseen() const {
+    if (!site_.internal()) __atomic_fetch_add(&mpi_record().unseen_requests, 1, __ATOMIC_RELAXED);
+  }
+
+  Arguments arguments_;
   Thread& thread_;
+  Site& site_;
   uint32_t first_ = 0;  // in Thread::saved_handles
   uint32_t count_ = 0;
 };

@@ -20,6 +20,10 @@ bool is_mpi_code(const void* address) {
                      [library](std::string_view prefix) { return library.starts_with(prefix); });
 }
 
+uint64_t pair_key(uint32_t high, uint32_t low) {
+  return ((uint64_t{high} + 1) << 32) | low;
+}
+
 }  // namespace
 
 uint64_t TypeSizeCache::refill(Handle type, uint32_t frees) {
@@ -29,12 +33,14 @@ uint64_t TypeSizeCache::refill(Handle type, uint32_t frees) {
   return bytes_;
 }
 
-Site* Site::create(const CallSpec& spec, const void* caller, uint32_t thread, bool nested) {
+Site* Site::create(const CallSpec& spec, const void* caller, uint32_t thread, bool nested,
+                   SiteParts& parts) {
   auto* site = probe::create<Site>();
   if (site == nullptr) return nullptr;
   site->internal_ = nested && is_mpi_code(caller);
   if (site->internal_) return site;
 
+  site->parts_ = &parts;
   site->caller_ = frame_of(caller);
   site->function_ = store_text(spec.name);
   format::MpiSiteRecord record{};
@@ -48,36 +54,51 @@ Site* Site::create(const CallSpec& spec, const void* caller, uint32_t thread, bo
   return site;
 }
 
-bool Site::select_class(uint32_t size_class) {
-  for (const SizeClass* known = classes_; known != nullptr; known = known->next) {
-    if (known->calls->size_class != size_class) continue;
-    calls_ = known->calls;
+bool Site::select_calls(uint32_t size_class, uint32_t group, uint32_t region) {
+  constexpr uint32_t kMaxVariants = 256;
+  const uint64_t key =
+      combine(combine(combine(0, pair_key(index_, size_class)), group), uint64_t{region} << 1);
+  if (format::MpiCallsRecord** known = parts_->calls.find(key)) {
+    calls_ = *known;
     return true;
   }
-  auto* added = index_ == format::kNoIndex ? nullptr : probe::create<SizeClass>();
-  if (added == nullptr) {
-    lose(Evidence::kCalls);
-    return false;
-  }
+  if (variants_ >= kMaxVariants && (group != 0 || region != 0))
+    return select_calls(size_class, 0, 0);
   format::MpiCallsRecord empty{};
   empty.site = index_;
   empty.size_class = size_class;
   empty.shortest_ticks = UINT64_MAX;
-  calls_ = Table<format::MpiCallsRecord>::append(empty, Evidence::kCalls).record;
-  *added = {calls_, classes_};
-  classes_ = added;
-  return true;
+  empty.group = group;
+  empty.region = region;
+  if (index_ != format::kNoIndex) {
+    calls_ = Table<format::MpiCallsRecord>::append(empty, Evidence::kCalls).record;
+    ++variants_;
+    if (parts_->calls.insert(key, calls_)) return true;
+  }
+  lose(Evidence::kCalls);
+  return false;
 }
 
-void Site::begin_object(LiveObjects& objects, const ObjectRef& ref, uint32_t flags,
-                        uint64_t payload) {
-  ObjectSite*& made = made_[ref.kind == ObjectKind::kRequest ? 0 : 1];
-  if (made == nullptr) [[unlikely]] {
-    made = objects.add_site(ref.kind, caller_, function_);
-    if (made == nullptr) return lose(Evidence::kLifetimes);
+void Site::select_stretch(uint32_t from_site) {
+  constexpr size_t kMaxStretches = 4096;
+  const uint64_t key = pair_key(index_, from_site);
+  if (format::MpiStretchRecord** known = parts_->stretches.find(key)) {
+    stretch_ = *known;
+    return;
   }
-  objects.begin(*made, ref, flags, payload,
-                (flags & kUnsettledReceive) != 0 ? format::kReceives : 0);
+  if (parts_->stretches.size() >= kMaxStretches && from_site != format::kNoIndex)
+    return select_stretch(format::kNoIndex);
+  format::MpiStretchRecord empty{};
+  empty.from_site = from_site;
+  empty.to_site = index_;
+  stretch_ = Table<format::MpiStretchRecord>::append(empty, Evidence::kWaits).record;
+  if (!parts_->stretches.insert(key, stretch_)) lose(Evidence::kWaits);
+}
+
+bool Site::add_object_site(LiveObjects& objects, ObjectKind kind, ObjectSite*& made) {
+  made = objects.add_site(kind, caller_, function_);
+  if (made == nullptr) lose(Evidence::kLifetimes);
+  return made != nullptr;
 }
 
 }  // namespace hpcdiag::probe::mpi

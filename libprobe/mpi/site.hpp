@@ -2,9 +2,23 @@
 #pragma once
 
 #include "libprobe/core/live_objects.hpp"
+#include "libprobe/core/region.hpp"
 #include "libprobe/mpi/abi.hpp"
+#include "libprobe/mpi/channels.hpp"
 
 namespace hpcdiag::probe::mpi {
+
+// LiveObject::flags of requests. The bits above these hold a PendingTable::Ticket.
+enum RequestFlag : uint32_t {
+  kUnsettledReceive = 1,  // may still write to its buffer
+  kStarted = 2,           // one start of a persistent request
+  kSendsMessage = 4,
+  kReceivesMessage = 8,
+  kFromAnySource = 16,
+  kJoinsCollective = 32,
+  kCancelled = 64,  // the job asked for that; the status says whether it was
+};
+inline constexpr int kRequestFlagBits = 8;
 
 // Remembers the size of the datatype that a site used last.
 class TypeSizeCache {
@@ -26,53 +40,91 @@ class TypeSizeCache {
   uint32_t frees_ = 0;
 };
 
+// Finds the records of one thread's sites.
+struct SiteParts {
+  HashMap<format::MpiCallsRecord*> calls;
+  HashMap<format::MpiStretchRecord*> stretches;
+  ChannelIndex channels;
+};
+
 class Site {
  public:
   // `caller` is null for the totals that take over when there are too many sites. Null when memory
   // has run out.
-  static Site* create(const CallSpec& spec, const void* caller, uint32_t thread, bool nested);
+  static Site* create(const CallSpec& spec, const void* caller, uint32_t thread, bool nested,
+                      SiteParts& parts);
 
   // The MPI library calling itself: not the job's doing, and not in the capture.
   bool internal() const { return internal_; }
   uint32_t index() const { return index_; }
 
-  void count_call(uint64_t bytes, uint64_t ticks) {
+  void count_call(uint64_t bytes, uint64_t ticks, uint32_t group) {
     const uint32_t size_class = format::size_class(bytes);
-    if (calls_ == nullptr || calls_->size_class != size_class) [[unlikely]] {
-      if (!select_class(size_class)) return;
+    if (calls_ == nullptr || calls_->size_class != size_class || calls_->group != group ||
+        calls_->region != current_region) [[unlikely]] {
+      if (!select_calls(size_class, group, current_region)) return;
     }
-    add(calls_->count, 1);
-    add(calls_->bytes, bytes);
-    add(calls_->ticks, ticks);
-    if (ticks < calls_->shortest_ticks) calls_->shortest_ticks = ticks;
-    if (ticks > calls_->longest_ticks) calls_->longest_ticks = ticks;
+    format::MpiCallsRecord& calls = *calls_;
+    add(calls.count, 1);
+    add(calls.bytes, bytes);
+    add(calls.ticks, ticks);
+    if (ticks < calls.shortest_ticks) [[unlikely]] {
+      calls.shortest_ticks = ticks;
+      if (calls.quick_ticks > 2 * ticks * calls.quick_count) {
+        calls.quick_count = 0;
+        calls.quick_ticks = 0;
+      }
+    }
+    if (ticks > calls.longest_ticks) [[unlikely]]
+      calls.longest_ticks = ticks;
+    const uint64_t quick = ticks <= 2 * calls.shortest_ticks ? 1 : 0;
+    add(calls.quick_count, quick);
+    add(calls.quick_ticks, ticks & -quick);
   }
 
-  void begin_object(LiveObjects& objects, const ObjectRef& ref, uint32_t flags, uint64_t payload);
+  format::MpiStretchRecord& stretch_from(uint32_t from_site) {
+    if (stretch_ == nullptr || stretch_->from_site != from_site) [[unlikely]]
+      select_stretch(from_site);
+    return *stretch_;
+  }
+
+  // Counts one message, and returns its channel.
+  format::MpiChannelRecord& count_message(format::ChannelKind kind, int32_t peer, uint64_t bytes,
+                                          uint64_t ticks) {
+    format::MpiChannelRecord*& channel = channels_[static_cast<size_t>(kind)];
+    if (channel == nullptr || channel->peer != peer) [[unlikely]]
+      channel = &parts_->channels.find(index_, kind, peer);
+    add(channel->count, 1);
+    add(channel->bytes, bytes);
+    add(channel->ticks, ticks);
+    return *channel;
+  }
+
+  void begin_object(LiveObjects& objects, const ObjectRef& ref, uint32_t flags, uint64_t payload) {
+    ObjectSite*& made = made_[ref.kind == ObjectKind::kRequest ? 0 : 1];
+    if (made == nullptr && !add_object_site(objects, ref.kind, made)) [[unlikely]]
+      return;
+    objects.begin(*made, ref, flags, payload,
+                  (flags & kUnsettledReceive) != 0 ? format::kReceives : 0);
+  }
 
   TypeSizeCache type_size;
 
  private:
-  struct SizeClass {
-    format::MpiCallsRecord* calls;
-    SizeClass* next;
-  };
-
-  bool select_class(uint32_t size_class);
+  bool select_calls(uint32_t size_class, uint32_t group, uint32_t region);
+  void select_stretch(uint32_t from_site);
+  bool add_object_site(LiveObjects& objects, ObjectKind kind, ObjectSite*& made);
 
   format::MpiCallsRecord* calls_ = nullptr;
+  format::MpiStretchRecord* stretch_ = nullptr;
   std::array<ObjectSite*, 2> made_{};  // requests, and the one other kind that a call can make
   uint32_t index_ = format::kNoIndex;
   bool internal_ = false;
-  SizeClass* classes_ = nullptr;
+  std::array<format::MpiChannelRecord*, format::kChannelKinds> channels_{};
+  SiteParts* parts_ = nullptr;
+  uint32_t variants_ = 0;
   format::Frame caller_{};
   format::Span function_{};
-};
-
-// LiveObject::flags of requests.
-enum RequestFlag : uint32_t {
-  kUnsettledReceive = 1,  // may still write to its buffer
-  kStarted = 2,           // one start of a persistent request
 };
 
 }  // namespace hpcdiag::probe::mpi

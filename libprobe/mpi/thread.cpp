@@ -1,5 +1,6 @@
 #include "libprobe/mpi/thread.hpp"
 
+#include "libprobe/core/host_calls.hpp"
 #include "libprobe/core/process.hpp"
 #include "libprobe/core/table.hpp"
 #include "libprobe/core/weak_references.hpp"
@@ -15,6 +16,12 @@ void Thread::adopted() {
     objects = LiveObjects::create();
   }
   call = {};
+  polled_ticks = 0;
+  io_ticks = thread_io.ticks + thread_io.formatting_ticks;
+  last_collective = nullptr;
+  record->polls = 0;
+  record->last_site = format::kNoIndex;
+  record->communicator = format::kNoIndex;
   record->tid = thread_id();
   publish(record->current_site, format::kNoIndex);
 }
@@ -28,7 +35,7 @@ Site* Thread::add_site(const CallSpec& spec, const void* caller, bool nested) {
   const InsideProbe inside;
   clear_false_weak_references();
   if (spec.action != Action::kInit) notice_initialization();
-  Site* added = Site::create(spec, caller, index_, nested);
+  Site* added = Site::create(spec, caller, index_, nested, parts_);
   return added != nullptr && sites_.insert(key_of(spec, caller, nested), added) ? added : nullptr;
 }
 

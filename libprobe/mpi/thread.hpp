@@ -2,7 +2,10 @@
 #pragma once
 
 #include "libprobe/core/per_thread.hpp"
+#include "libprobe/mpi/communicator.hpp"
+#include "libprobe/mpi/pending.hpp"
 #include "libprobe/mpi/site.hpp"
+#include "libprobe/mpi/statuses.hpp"
 
 namespace hpcdiag::probe::mpi {
 
@@ -30,10 +33,24 @@ class Thread {
     return known != nullptr ? *known : add_site(spec, caller, nested);
   }
 
+  // Of a call outside any other; null until `site` has made it.
+  Site* known_site(const CallSpec& spec, const void* caller) const {
+    Site** known = sites_.find(key_of(spec, caller, false));
+    return known != nullptr ? *known : nullptr;
+  }
+
   OpenCall call;
   format::MpiThreadRecord* record = nullptr;
   LiveObjects* objects = nullptr;
   Array<Handle> saved_handles;  // requests as they were before the calls in progress
+  CommunicatorCache communicators;
+  PendingTable pending;
+  SpareStatuses spare_statuses;
+  int64_t live_requests = 0;  // begun here less ended here
+  uint64_t polled_ticks = 0;  // of the current run of fruitless polls
+  uint64_t io_ticks = 0;      // its file I/O up to its latest call
+  // Where its latest call was a blocking collective.
+  const Communicator* last_collective = nullptr;
 
  private:
   static uint64_t key_of(const CallSpec& spec, const void* caller, bool nested) {
@@ -44,6 +61,7 @@ class Thread {
   Site* add_site(const CallSpec& spec, const void* caller, bool nested);
 
   HashMap<Site*> sites_;
+  SiteParts parts_;
   uint32_t index_ = format::kNoIndex;
 };
 

@@ -1,5 +1,6 @@
 """Writes the probe's MPI entry points from the table of calls: mpi_wrappers.py TABLE OUTPUT."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Iterator, List, NamedTuple
@@ -12,7 +13,8 @@ FIELDS = (
 )
 UNRECORDED = ("_", "buf", "str", "argv")
 SPREADS = ("peers", "neighbors")
-NOT_ACTIONS = ("large", "forms", "cptr", "receives") + SPREADS
+FLAGS = ("receives", "duplicates", "by_members")
+NOT_ACTIONS = ("large", "forms", "cptr", "standard", "hot") + FLAGS + SPREADS
 
 
 class Call(NamedTuple):
@@ -89,7 +91,7 @@ def spec(call: Call, number: int, parameters: List[str]) -> str:
               f".category = CallCategory::{constant(call.category)}"]
     fields += [f".action = Action::{constant(o)}" for o in call.options if o not in NOT_ACTIONS]
     fields += [f".spread = Spread::{constant(o)}" for o in call.options if o in SPREADS]
-    fields += [".receives = true" for o in call.options if o == "receives"]
+    fields += [f".{flag} = true" for flag in FLAGS if flag in call.options]
     fields += [f".{field} = {parameters.index(field)}" for field in FIELDS if field in parameters]
     for field, sign in (("frees", "-"), ("makes", "+")):
         handles = [handle_parameter(parameters, position)
@@ -98,16 +100,24 @@ def spec(call: Call, number: int, parameters: List[str]) -> str:
     return "{" + ", ".join(fields) + "}"
 
 
-def entry_point(entry: Entry, spec_name: str, parameters: List[str]) -> str:
+def entry_point(call: Call, entry: Entry, spec_name: str, parameters: List[str]) -> str:
     arity = len(parameters) + (1 + parameters.count("str") if entry.fortran else 0)
     words = [f"a{position}" for position in range(arity)]
     error = len(parameters) if entry.fortran else "kAbsent"
     large = "true" if entry.large else "false"
+    synchronous = "nullptr"
+    if "standard" in call.options:
+        synchronous = '"' + re.sub("([sS])end", r"\1send", entry.symbol) + '"'
+    hot = "hot" in call.options and entry.symbol in (call.name, call.name.lower() + "_")
     return (
-        f"HPCDIAG_EXPORT Word {entry.symbol}({', '.join('Word ' + word for word in words)}) {{\n"
-        f'  static Entry entry{{&{spec_name}, "{entry.symbol}", {arity}, {error}, {large}}};\n'
-        f"  Word words[passed_words({arity})] = {{{', '.join(words)}}};\n"
-        "  return intercept(entry, words, __builtin_return_address(0));\n"
+        f"HPCDIAG_EXPORT {'[[gnu::flatten]] ' if hot else ''}"
+        f"Word {entry.symbol}({', '.join('Word ' + word for word in words)}) {{\n"
+        "  static void* next = nullptr;\n"
+        f'  static constexpr Entry entry{{&{spec_name}, "{entry.symbol}", {synchronous}, &next,\n'
+        f"                               {arity}, {error}, {large}}};\n"
+        f"  std::array<Word, passed_words({arity})> words = {{{', '.join(words)}}};\n"
+        f"  return {'intercept_inline(entry, words' if hot else 'intercept(entry, words.data()'},\n"
+        "      __builtin_return_address(0), reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa()));\n"
         "}"
     )
 
@@ -122,9 +132,9 @@ def source(calls: List[Call]) -> Iterator[str]:
         yield f"constexpr CallSpec kFortran{number}{spec(call, number, in_fortran)};"
         for entry in entries(call):
             if entry.fortran:
-                yield entry_point(entry, f"kFortran{number}", in_fortran)
+                yield entry_point(call, entry, f"kFortran{number}", in_fortran)
             else:
-                yield entry_point(entry, f"kC{number}", call.parameters)
+                yield entry_point(call, entry, f"kC{number}", call.parameters)
     enders = ", ".join(f'"{call.name}"' for call in calls if ends_objects(call))
     yield f"constexpr const char* kEnders[] = {{{enders}}};"
     yield "std::span<const char* const> functions_that_end_objects() { return kEnders; }"

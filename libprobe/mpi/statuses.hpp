@@ -1,0 +1,74 @@
+// What statuses say of a message: its true source and size, and whether it was cancelled.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+
+#include "libprobe/core/storage.hpp"
+#include "libprobe/mpi/arguments.hpp"
+
+namespace hpcdiag::probe::mpi {
+
+// Set for good by the first request whose arguments may not tell enough: a receive from any source
+// or into a large buffer, or one that is cancelled. Until then waits and tests need no statuses.
+inline std::atomic<bool> completions_need_statuses{false};
+
+class StatusView {
+ public:
+  StatusView() = default;
+  explicit StatusView(const int32_t* fields) : fields_(fields) {}
+
+  explicit operator bool() const { return fields_ != nullptr; }
+  StatusView operator[](size_t index) const {
+    return StatusView(fields_ == nullptr ? nullptr : fields_ + index * abi.status.fields);
+  }
+
+  int source() const { return fields_[abi.status.source]; }
+  bool cancelled() const { return (fields_[abi.status.cancelled] & 1) != 0; }
+  uint64_t bytes() const {
+    const int32_t* halves = fields_ + abi.status.bytes;
+    const uint64_t high = static_cast<uint32_t>(halves[1]) >> abi.status.high_shift;
+    return (high << 32) | static_cast<uint32_t>(halves[0]);
+  }
+
+ private:
+  const int32_t* fields_ = nullptr;
+};
+
+inline bool status_is_ignored(Arguments arguments) {
+  const auto status = reinterpret_cast<Word>(arguments.address(arguments.spec.status));
+  if (!arguments.fortran()) return status == abi.status_ignore;
+  return std::any_of(
+      abi.fortran_status_ignore.begin(), abi.fortran_status_ignore.end(),
+      [status](const Word* ignore) { return ignore != nullptr && *ignore == status; });
+}
+
+// Empty where the call has none, or ignores it.
+inline StatusView status_of(Arguments arguments) {
+  if (arguments.spec.status == kAbsent || status_is_ignored(arguments)) return {};
+  return StatusView(arguments.address<int32_t>(arguments.spec.status));
+}
+
+// Room for statuses that the job ignores. It never moves: MPI may be writing to it from a call
+// further up the stack, or on another user-level thread.
+class SpareStatuses {
+ public:
+  // Null when memory has run out.
+  Status* get(size_t count) {
+    if (count > capacity_) [[unlikely]] {
+      const size_t capacity = std::bit_ceil(count);
+      auto* larger = static_cast<Status*>(allocate(capacity * sizeof(Status)));
+      if (larger == nullptr) return nullptr;
+      statuses_ = larger;
+      capacity_ = capacity;
+    }
+    return statuses_;
+  }
+
+ private:
+  Status* statuses_ = nullptr;
+  size_t capacity_ = 0;
+};
+
+}  // namespace hpcdiag::probe::mpi
