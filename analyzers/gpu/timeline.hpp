@@ -1,0 +1,117 @@
+// One process's GPU records, checked, sorted and joined to the calls that issued them.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "analyzers/capture/process.hpp"
+#include "libprobe/format/gpu.hpp"
+
+namespace hpcdiag::gpu {
+
+struct Interval {
+  uint64_t start = 0;
+  uint64_t end = 0;
+
+  uint64_t length() const { return end > start ? end - start : 0; }
+  uint64_t shared_with(Interval other) const {
+    return Interval{std::max(start, other.start), std::min(end, other.end)}.length();
+  }
+};
+
+enum class CallKind : uint8_t {
+  kOther,
+  kSynchronize,  // also a copy that is not asynchronous
+  kQuery,
+  kAsyncCopy,
+  kAllocation,
+  kWaitEvent,
+  kLaunch,
+  kMpi,
+  kFileIo,
+  kRange,
+};
+
+struct Call : Interval {
+  uint64_t pageable_ns = 0;  // that its copies of pageable memory took on the device
+  uint32_t site = 0;
+  uint32_t thread = 0;
+  CallKind kind = CallKind::kOther;
+  bool copies_pageable = false;
+};
+
+struct Operation {
+  const format::GpuOperationRecord* record = nullptr;
+  std::optional<double> share;  // see device_share
+  bool communicates = false;    // such a kernel lasts as long as its peers make it
+
+  bool is_kernel() const { return record->kind == format::WorkKind::kKernel; }
+  bool is_pageable() const;
+};
+
+struct Work : Interval {
+  uint64_t bytes = 0;
+  const Call* call = nullptr;  // null if it was not recorded
+  uint32_t operation = 0;
+  uint32_t stream = 0;
+  bool in_graph = false;
+};
+
+// A call that records an event on a stream, or makes a stream wait for one.
+struct Mark {
+  const Call* call = nullptr;
+  uint32_t stream = format::kNoIndex;
+  // Of a wait, if known:
+  const Call* recorded_by = nullptr;
+  uint32_t recorded_on = format::kNoIndex;
+};
+
+// Refers to the Process, which must outlive it.
+class Timeline {
+ public:
+  Timeline(const Process& process, const format::GpuRecord& record);
+  Timeline(const Timeline&) = delete;
+  Timeline& operator=(const Timeline&) = delete;
+
+  bool has(format::GpuFlag flag) const { return (flags_ & flag) != 0; }
+  const Interval& cut() const { return cut_; }  // empty if the timeline is whole
+  bool crosses_cut(Interval time) const { return time.shared_with(cut_) != 0; }
+
+  std::span<const Work> work(uint32_t device) const;  // earliest first
+  const Operation& operation(const Work& work) const { return operations_[work.operation]; }
+  const std::vector<Operation>& operations() const { return operations_; }
+  std::span<const format::GpuStreamRecord> streams() const { return streams_; }
+
+  // Both give intervals that do not overlap: of nested calls the outer, of nested ranges the inner.
+  std::span<const Call> calls(uint32_t thread, Interval time) const;
+  std::span<const Call> ranges(uint32_t thread, Interval time) const;
+  // The thread that issues most of the device's work.
+  uint32_t main_thread(uint32_t device) const;
+
+  const std::vector<Mark>& event_records() const { return event_records_; }
+  const std::vector<Mark>& event_waits() const { return event_waits_; }
+
+  std::string site_name(uint32_t site) const;
+  std::string operation_name(uint32_t operation) const;
+
+ private:
+  void read_calls();
+  void read_work();
+  void read_marks();
+  Call* call_of(uint32_t correlation);
+
+  const Process& process_;
+  uint16_t flags_;
+  Interval cut_;
+  std::span<const format::GpuStreamRecord> streams_;
+  std::vector<Operation> operations_;
+  std::vector<Call> calls_;  // by thread, then time
+  std::vector<Call> ranges_;
+  std::vector<std::pair<uint32_t, uint32_t>> correlations_;  // to the index of a call
+  std::map<uint32_t, std::vector<Work>> work_;
+  std::vector<Mark> event_records_;
+  std::vector<Mark> event_waits_;
+};
+
+}  // namespace hpcdiag::gpu

@@ -1,0 +1,82 @@
+// What each rank did with each GPU. A part of the Report.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace hpcdiag {
+
+struct GpuActivity {
+  std::string name;
+  uint64_t count = 0;
+  uint64_t total_ns = 0;
+};
+
+// Time in which a device had no kernel, copy or memset, by what the host was doing.
+struct GpuIdle {
+  uint64_t total_ns = 0;
+  std::optional<uint64_t> mpi_ns;  // unset if the capture does not record it
+  std::optional<uint64_t> file_io_ns;
+  uint64_t cuda_ns = 0;  // in CUDA calls, or with the work already on its way
+  uint64_t own_work_ns = 0;
+  std::vector<GpuActivity> ranges;  // the innermost annotations around it, longest first
+};
+
+enum class LaneKind : uint8_t { kKernel, kCopy, kMemset, kMpi, kFileIo, kWait };
+
+// One event, or several that were too close to tell apart, named after the longest.
+struct LaneBlock {
+  uint64_t start_ns = 0;  // since the device's first work
+  uint64_t length_ns = 0;
+  uint64_t covered_ns = 0;
+  uint32_t count = 0;
+  uint32_t name = 0;  // index in GpuLanes::names
+  LaneKind kind = LaneKind::kKernel;
+};
+
+struct Lane {
+  std::string title;
+  std::vector<LaneBlock> blocks;
+};
+
+struct GpuLanes {
+  std::vector<Lane> lanes;
+  std::vector<std::string> names;
+  uint64_t streams_left_out = 0;
+};
+
+// The part of the span that the timeline no longer holds.
+struct GpuCut {
+  uint64_t start_ns = 0;
+  uint64_t length_ns = 0;
+};
+
+struct GpuDevice {
+  int rank = 0;
+  uint32_t number = 0;
+  std::string name;
+  std::string uuid;
+  uint64_t streams = 0;
+  uint64_t kernels = 0;
+  uint64_t copies = 0;
+  uint64_t copied_bytes = 0;
+  uint64_t memsets = 0;
+  uint64_t span_ns = 0;  // from the start of the first work to the end of the last
+  uint64_t busy_ns = 0;
+  uint64_t overlap_ns = 0;
+  std::optional<double> saturated;  // the share of kernel time in kernels that fill the device
+  GpuIdle idle;                     // outside the cut
+  std::optional<GpuCut> cut;
+  std::vector<GpuActivity> longest_kernels;
+  std::optional<GpuLanes> lanes;  // of the first few devices only
+};
+
+struct GpuSummary {
+  std::vector<GpuDevice> devices;  // by rank
+  uint64_t dropped_records = 0;
+  std::string not_recorded;  // why some process's GPU is missing
+};
+
+}  // namespace hpcdiag

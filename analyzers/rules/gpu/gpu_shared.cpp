@@ -1,0 +1,127 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analyzers/gpu/evidence.hpp"
+#include "analyzers/model/wording.hpp"
+
+namespace hpcdiag::rules {
+namespace {
+
+constexpr double kContended = 0.5;   // of the time, the device runs someone's kernel
+constexpr double kLeastPart = 0.01;  // of the busiest tenant's time: less is a stray kernel
+
+struct Sharing {
+  RankSet ranks;
+  uint64_t processes = 0;
+  double span_s = 0;
+  double busy_s = 0;
+  bool under_mps = true;
+};
+
+// The tenants that were there during most of the busiest one's stay, or it during most of theirs.
+Sharing sharing_of(const gpu::PhysicalDevice& device) {
+  Sharing sharing;
+  const auto busiest = std::max_element(
+      device.tenants.begin(), device.tenants.end(),
+      [](const gpu::Tenant& a, const gpu::Tenant& b) { return a.busy_ns < b.busy_ns; });
+  const auto seconds = [](uint64_t from, uint64_t to) {
+    return to > from ? static_cast<double>(to - from) * 1e-9 : 0;
+  };
+  for (const gpu::Tenant& tenant : device.tenants) {
+    const double together = seconds(std::max(tenant.first_ns, busiest->first_ns),
+                                    std::min(tenant.last_ns, busiest->last_ns));
+    const double stay = seconds(tenant.first_ns, tenant.last_ns);
+    if (together <= std::min(stay, seconds(busiest->first_ns, busiest->last_ns)) / 2 ||
+        seconds(0, tenant.busy_ns) < kLeastPart * seconds(0, busiest->busy_ns)) {
+      continue;
+    }
+    sharing.ranks.add(tenant.rank);
+    ++sharing.processes;
+    sharing.span_s = std::max(sharing.span_s, stay);
+    sharing.busy_s = std::min(sharing.busy_s + seconds(0, tenant.busy_ns), sharing.span_s);
+    sharing.under_mps &= tenant.under_mps;
+  }
+  return sharing;
+}
+
+struct Crowding {
+  RankSet ranks;
+  uint64_t devices = 0;
+  uint64_t most_processes = 0;
+  uint64_t unused = 0;
+  double saving_s = 0;
+  double busy_share = 0;
+  bool under_mps = true;
+
+  // Only a device of the same model counts as spare: another may drive the display.
+  void add_host(const std::map<std::string, gpu::PhysicalDevice>& host) {
+    std::map<std::string, uint64_t> spare;
+    for (const auto& [uuid, device] : host) spare[device.name] += device.tenants.empty() ? 1 : 0;
+    for (const auto& [uuid, device] : host) {
+      const Sharing sharing = sharing_of(device);
+      if (sharing.processes < 2) continue;
+      const uint64_t more = std::min(spare[device.name], sharing.processes - 1);
+      spare[device.name] -= more;
+      ranks.merge(sharing.ranks);
+      ++devices;
+      unused += more;
+      most_processes = std::max(most_processes, sharing.processes);
+      const uint64_t left_on_each = (sharing.processes + more) / (more + 1);
+      saving_s =
+          std::max(saving_s, sharing.busy_s * (1 - static_cast<double>(left_on_each) /
+                                                       static_cast<double>(sharing.processes)));
+      busy_share = std::max(busy_share, sharing.busy_s / sharing.span_s);
+      under_mps &= sharing.under_mps;
+    }
+  }
+};
+
+Diagnosis diagnose(const Crowding& crowding) {
+  Finding finding;
+  finding.ranks = crowding.ranks;
+  finding.count = crowding.devices;
+  finding.summary = fmt::format("{}{} processes {} one GPU", crowding.devices > 1 ? "up to " : "",
+                                count_text(crowding.most_processes),
+                                crowding.under_mps ? "shared" : "took turns on");
+  finding.evidence = {{"processes", crowding.most_processes},
+                      {"unused_devices", crowding.unused},
+                      {"busy_share", crowding.busy_share},
+                      {"mps", crowding.under_mps}};
+  if (crowding.unused != 0) {
+    finding.summary +=
+        fmt::format(", while {} unused", plural(crowding.unused, "other was", "others were"));
+    finding.cost.seconds = crowding.saving_s;
+    finding.cost.text =
+        fmt::format("spreading them could save up to {}", duration_text(crowding.saving_s));
+    finding.fix =
+        "Give each rank its own GPU: call cudaSetDevice with the rank's number on its node before "
+        "any other CUDA call, or set CUDA_VISIBLE_DEVICES for each rank.";
+    return {finding};
+  }
+  if (crowding.under_mps || crowding.busy_share < kContended) finding.severity = Severity::kNote;
+  finding.cost.text = fmt::format("the GPU had a kernel for up to {} of the time",
+                                  percent_text(crowding.busy_share));
+  finding.fix =
+      crowding.under_mps
+          ? "Under MPS their kernels run side by side, which helps only while each "
+            "leaves part of the device free. Compare with one rank for each GPU."
+          : "Kernels of different processes do not overlap, and switching between them "
+            "costs time. Run one rank for each GPU, or start MPS if the kernels are small.";
+  return {finding};
+}
+
+void judge(const gpu::Evidence& evidence, Verdict& verdict) {
+  Crowding crowding;
+  for (const auto& [name, host] : evidence.hosts) crowding.add_host(host);
+  if (crowding.devices != 0) verdict.diagnoses.push_back(diagnose(crowding));
+  if (evidence.hosts.empty()) verdict.not_applicable = "the trace does not identify its GPUs";
+}
+
+}  // namespace
+
+RuleDefinition gpu_shared() {
+  return gpu::define_rule<judge>(Severity::kWarning, "Several processes take turns on one GPU");
+}
+
+}  // namespace hpcdiag::rules
