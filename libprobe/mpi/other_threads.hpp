@@ -1,0 +1,21 @@
+// The threads of this process that are not waiting in MPI, and may yet call it.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+namespace hpcdiag::probe::mpi {
+
+// Threads that appear between these two calls are the MPI library's own.
+void before_library_starts_threads();
+void after_library_started_threads();
+
+// False if each thread but `waiting` is the library's or the probe's, or sleeps until another
+// thread of this process wakes it.
+bool another_thread_may_act(std::span<const uint32_t> waiting);
+
+// How often the thread has gone to sleep.
+uint64_t sleeps_of(uint32_t tid);
+uint64_t cpu_ns_of(uint32_t tid);
+
+}  // namespace hpcdiag::probe::mpi

@@ -1,0 +1,167 @@
+// Times how long the process has sat in MPI. All of it runs on the sampler thread.
+#include "libprobe/format/stalls.hpp"
+
+#include <algorithm>
+
+#include "libprobe/core/clock.hpp"
+#include "libprobe/core/collector.hpp"
+#include "libprobe/core/table.hpp"
+#include "libprobe/mpi/other_threads.hpp"
+
+namespace hpcdiag::probe::mpi {
+namespace {
+
+using format::MpiThreadRecord;
+using format::Waiting;
+
+constexpr uint64_t kLookNs = 100'000'000;
+constexpr uint64_t kLongestCreditNs = 500'000'000;  // a longer gap between looks was a suspension
+constexpr uint64_t kPollingWindowNs = 300'000'000;
+constexpr int32_t kThreadMultiple = 3;
+constexpr size_t kMostThreads = 256;
+
+// Running totals of one thread.
+struct Activity {
+  uint64_t ns = 0;
+  uint64_t ticks = 0;
+  uint64_t polls = 0;
+  uint64_t mpi_ticks = 0;
+  uint64_t cpu_ns = 0;
+  uint64_t sleeps = 0;
+};
+
+// Tells a loop that only polls from a computation that polls now and then.
+bool only_polled(const Activity& from, const Activity& to) {
+  constexpr double kSpinningCpuNs = 1'000;
+  constexpr double kNappingCpuNs = 200'000;
+  constexpr double kLongestNapNs = 25'000'000;
+  constexpr double kMostlyInside = 0.8;
+  if (to.polls <= from.polls) return false;
+  const auto rise = [&](uint64_t Activity::*total) {
+    return static_cast<double>(to.*total - from.*total);
+  };
+  const double polls = rise(&Activity::polls);
+  const double inside = rise(&Activity::mpi_ticks) / rise(&Activity::ticks);
+  const double cpu_between = rise(&Activity::cpu_ns) * (1 - inside) / polls;
+  if (inside >= kMostlyInside || cpu_between <= kSpinningCpuNs) return true;
+  const double naps = rise(&Activity::sleeps);
+  return naps > 0 && rise(&Activity::ns) / std::min(naps, polls) <= kLongestNapNs &&
+         rise(&Activity::cpu_ns) * (1 - inside) / naps <= kNappingCpuNs;
+}
+
+class WatchedThread {
+ public:
+  const MpiThreadRecord* record = nullptr;
+
+  void forget() {
+    window_ = {};
+    polling_ = false;
+  }
+
+  Waiting look(uint64_t now) {
+    const uint64_t polls = observe(record->polls);
+    const bool polled = polls != polls_;
+    polls_ = polls;
+    if (polls != 0 && now - window_.ns >= kPollingWindowNs) {
+      const Activity activity = measure(now);
+      polling_ = window_.ns != 0 && only_polled(window_, activity);
+      window_ = activity;
+    }
+    if (polling_) return Waiting::kPolling;
+    const bool inside = observe(record->current_site) != format::kNoIndex;
+    return inside && !polled ? Waiting::kInCall : Waiting::kNo;
+  }
+
+  void show(Waiting waiting) {
+    if (shown_ == nullptr) {
+      if (waiting == Waiting::kNo) return;
+      shown_ = Table<format::MpiStalledThreadRecord>::append({}, format::Evidence::kWaits).record;
+    }
+    shown_->thread = *record;
+    publish(shown_->waiting, waiting);
+  }
+  Waiting shown() const { return shown_ == nullptr ? Waiting::kNo : shown_->waiting; }
+
+ private:
+  Activity measure(uint64_t now) const {
+    Activity activity{now, ticks(), polls_, 0, cpu_ns_of(record->tid), sleeps_of(record->tid)};
+    // No call but a poll has finished, so the rise of this sum is the time in polls.
+    Table<format::MpiCallsRecord>::for_each(
+        [&](const format::MpiCallsRecord& calls) { activity.mpi_ticks += observe(calls.ticks); });
+    return activity;
+  }
+
+  format::MpiStalledThreadRecord* shown_ = nullptr;
+  Activity window_;
+  uint64_t polls_ = 0;
+  bool polling_ = false;
+};
+
+std::array<WatchedThread, kMostThreads> watched;
+size_t watched_count = 0;
+format::MpiStallRecord* stall = nullptr;
+
+// Returns the sum of the threads' progress.
+uint64_t find_threads() {
+  uint64_t progress = 0;
+  Table<MpiThreadRecord>::for_each([&](const MpiThreadRecord& record) {
+    progress += observe(record.progress);
+    const bool known =
+        std::any_of(watched.begin(), watched.begin() + watched_count,
+                    [&](const WatchedThread& each) { return each.record == &record; });
+    if (!known && watched_count < kMostThreads) watched[watched_count++].record = &record;
+  });
+  return progress;
+}
+
+void end_stall() {
+  publish(stall->still_ns, 0);
+  publish(stall->alone_ns, 0);
+}
+
+void extend_stall(const format::MpiRecord& mpi, uint64_t now) {
+  std::array<uint32_t, kMostThreads> waiting_threads{};
+  size_t count = 0;
+  bool others_matter = mpi.thread_level == kThreadMultiple || watched_count > 1;
+  for (WatchedThread& thread : std::span(watched).first(watched_count)) {
+    const Waiting waiting = thread.look(now);
+    if (waiting != thread.shown()) end_stall();
+    thread.show(waiting);
+    if (waiting != Waiting::kNo) waiting_threads[count++] = thread.record->tid;
+    others_matter = others_matter || waiting == Waiting::kPolling;
+  }
+  if (count == 0) return;
+  // The first look that finds the threads waiting does not know since when they have.
+  const uint64_t credit =
+      stall->still_ns == 0 ? 1 : std::min(now - stall->seen_ns, kLongestCreditNs);
+  const bool alone = !others_matter || observe(mpi.state) == format::MpiState::kFinalizing ||
+                     !another_thread_may_act(std::span(waiting_threads).first(count));
+  publish(stall->alone_ns, alone ? stall->alone_ns + credit : 0);
+  publish(stall->still_ns, stall->still_ns + credit);
+}
+
+void look() {
+  const uint64_t now = clock_ns();
+  if (stall != nullptr && now - stall->seen_ns < kLookNs) return;
+  Table<format::MpiRecord>::for_each([now](const format::MpiRecord& mpi) {
+    const format::MpiState state = observe(mpi.state);
+    if (state != format::MpiState::kRunning && state != format::MpiState::kFinalizing) return;
+    if (stall == nullptr) {
+      stall = Table<format::MpiStallRecord>::append({}, format::Evidence::kWaits).record;
+    }
+    const uint64_t progress = find_threads();
+    if (progress == stall->progress) {
+      extend_stall(mpi, now);
+    } else {
+      end_stall();
+      for (WatchedThread& thread : std::span(watched).first(watched_count)) thread.forget();
+      publish(stall->progress, progress);
+    }
+    publish(stall->seen_ns, now);
+  });
+}
+
+HPCDIAG_COLLECTOR kStalls{.between_samples = look};
+
+}  // namespace
+}  // namespace hpcdiag::probe::mpi
