@@ -1,0 +1,5 @@
+find_package(SQLite3 REQUIRED)
+find_package(ZLIB REQUIRED)
+
+hpcdiag_component(hpcdiag_import STATIC .)
+target_link_libraries(hpcdiag_import PUBLIC hpcdiag_capture PRIVATE SQLite::SQLite3 ZLIB::ZLIB)

@@ -1,0 +1,113 @@
+#include "analyzers/import/import.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <cstdio>
+#include <cstring>
+
+#include "analyzers/capture/file.hpp"
+#include "analyzers/capture/job.hpp"
+#include "analyzers/import/readers.hpp"
+#include "analyzers/import/refusal.hpp"
+
+namespace hpcdiag {
+namespace {
+
+using import::refuse;
+
+// For pasting into a shell.
+std::string as_argument(std::string_view path) {
+  std::string word(path.starts_with('-') ? "./" : "");
+  bool plain = true;
+  for (const char letter : path) {
+    plain &= std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+             std::string_view("/._-+,:=@").find(letter) != std::string_view::npos;
+    word += letter == '\'' ? "'\\''" : std::string(1, letter);
+  }
+  return plain ? word : '\'' + word + '\'';
+}
+
+// Refuses what is plainly no trace, before any file has taken its time.
+bool is_sqlite(const std::string& path) {
+  if (path.ends_with(".nsys-rep") || path.ends_with(".qdrep")) {
+    const std::string exported = as_argument(path.substr(0, path.rfind('.')) + ".sqlite");
+    refuse(path, "only Nsight Systems can read its own reports",
+           fmt::format("Export it, and import the result: nsys export --type sqlite --output {} {}",
+                       exported, as_argument(path)));
+  }
+  struct stat status {};
+  if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    refuse(path, "it is not a regular file", "Name the trace files themselves");
+  }
+  const InputFile file(path);
+  if (!file.is_open()) refuse(path, std::strerror(file.error()), "Check its name and permissions");
+  if (file.size() == 0) refuse(path, "it is empty", "Wait until the profiler has written it");
+  constexpr std::string_view kMagic = "SQLite format 3";
+  const std::vector<std::byte> start = file.read(0, kMagic.size());
+  return std::string_view(reinterpret_cast<const char*>(start.data()), start.size()) == kMagic;
+}
+
+class Importer {
+ public:
+  explicit Importer(std::string folder) : folder_(std::move(folder)) {}
+
+  void add(const std::string& path, import::Trace& trace) {
+    if (!trace.has_work()) {
+      refuse(path, "its GPU work has no valid times", "Record and export it again");
+    }
+    while (sources_.contains(first_free_rank_)) ++first_free_rank_;
+    const int rank = trace.rank.value_or(first_free_rank_);
+    const auto [source, is_new] = sources_.try_emplace(rank, path);
+    if (!is_new) {
+      refuse(path, fmt::format("rank {} already came from {}", rank, source->second),
+             "Import one file for each rank, and other runs into other folders");
+    }
+    if (const int error = replace_file(container(rank), trace.image(rank))) {
+      throw InputError(fmt::format("cannot write {}: {}. Choose another folder with -o",
+                                   container(rank), std::strerror(error)));
+    }
+  }
+
+  size_t processes() const { return sources_.size(); }
+
+  void undo() const {
+    for (const auto& [rank, path] : sources_) std::remove(container(rank).c_str());
+  }
+
+ private:
+  std::string container(int rank) const {
+    return fmt::format("{}/rank-{}{}", folder_, rank, format::kContainerSuffix);
+  }
+
+  std::string folder_;
+  std::map<int, std::string> sources_;
+  int first_free_rank_ = 0;
+};
+
+}  // namespace
+
+size_t import_traces(const std::vector<std::string>& paths, const std::string& folder) {
+  for (const std::string& path : paths) is_sqlite(path);
+  Importer importer(folder);
+  try {
+    for (const std::string& path : paths) {
+      if (is_sqlite(path)) {
+        for (auto& [pid, trace] : import::read_nsight(path)) importer.add(path, trace);
+      } else {
+        import::Trace trace = import::read_pytorch(path);
+        importer.add(path, trace);
+      }
+    }
+    Job job;
+    job.command = {"hpcdiag", "import"};
+    job.command.insert(job.command.end(), paths.begin(), paths.end());
+    write_job(folder, job);
+  } catch (...) {
+    importer.undo();
+    throw;
+  }
+  return importer.processes();
+}
+
+}  // namespace hpcdiag

@@ -1,0 +1,51 @@
+#include "analyzers/import/import.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "analyzers/model/wording.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/cli/launch/capture_folder.hpp"
+#include "tools/cli/output.hpp"
+#include "tools/cli/support/error.hpp"
+
+namespace hpcdiag::cli {
+namespace {
+
+int import_files(const Arguments& arguments) {
+  const std::string path = arguments.value("--output").value_or("");
+  if (path.empty()) throw Error("import needs a folder for the capture. Name one with -o DIR");
+  const auto folder = CaptureFolder::claim(path, fmt::format("import {}", getpid()));
+  if (!folder || !folder->claimed_first()) {
+    throw Error(
+        fmt::format("'{}' is not empty. Remove it, or choose another folder with -o", path));
+  }
+  try {
+    const size_t ranks = import_traces(arguments.values("FILE"), folder->absolute_path());
+    say(fmt::format("imported {} into {}; `hpcdiag report` gives the diagnosis",
+                    plural(ranks, "rank"), folder->name()));
+  } catch (...) {
+    folder->abandon();
+    throw;
+  }
+  return kExitClean;
+}
+
+}  // namespace
+
+Command import_command() {
+  return {.name = "import",
+          .summary = "Make a capture from PyTorch or Nsight Systems traces",
+          .options = {{.kind = Option::Kind::kOperands,
+                       .name = "FILE",
+                       .help = "A PyTorch trace (.json, .json.gz) or an Nsight Systems export "
+                               "(.sqlite), of one run"},
+                      {.kind = Option::Kind::kValue,
+                       .name = "--output",
+                       .help = "The folder for the capture, which must be new or empty",
+                       .value_name = "DIR",
+                       .short_name = "-o"}},
+          .run = import_files};
+}
+
+}  // namespace hpcdiag::cli
