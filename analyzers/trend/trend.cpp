@@ -75,7 +75,10 @@ Trend find_trend(std::span<const Sample> samples, Window window) {
   trend.seconds = seconds_between(judged.front(), judged.back());
   trend.per_second = rise(floors.front(), floors.back()) / span_s;
   trend.growth = trend.per_second * trend.seconds;
-  const double least_rise = kSlowestShare * rise(floors.front(), floors.back()) / (kSegments - 1);
+  trend.rise = rise(floors.front(), floors.back());
+  trend.last_floor = static_cast<double>(floors.back().value);
+  trend.never_fell = std::is_sorted(floors.begin(), floors.end(), lower);
+  const double least_rise = kSlowestShare * trend.rise / (kSegments - 1);
   const Sample& top = *std::max_element(segment.begin(), segment.end(), lower);
   trend.steady = least_rise > 0 && rise(floors.back(), top) >= least_rise;
   for (size_t at = 1; at < kSegments; ++at) {

@@ -22,6 +22,10 @@ struct Trend {
   double growth = 0;    // after warm-up; negative if it fell
   double per_second = 0;
   double seconds = 0;  // that were judged
+  // These compare the lowest levels of the window's parts, and suit growth that is not steady.
+  double rise = 0;  // from the first part to the last
+  double last_floor = 0;
+  bool never_fell = false;
 };
 
 inline constexpr double kShortestTrendS = 0.5;

@@ -51,24 +51,34 @@ void find_mapping_functions() {
   next_of(next_mremap, "mremap");
 }
 
-HPCDIAG_EXPORT void* mmap(void* wanted, size_t bytes, int protection, int flags, int file,
-                          off_t offset) noexcept {
+// Open MPI and UCX find what to patch with dlsym. Given these wrappers, they would overwrite them,
+// and miss the unmapping that libc does by itself. The loader binds calls to a symbol whose version
+// is not the default one, and dlsym passes it over.
+#define HPCDIAG_WRAP(name)                                                   \
+  asm(".symver hpcdiag_wrapped_" #name ", " #name "@" HPCDIAG_LIBC_VERSION); \
+  HPCDIAG_EXPORT
+
+HPCDIAG_WRAP(mmap)
+void* hpcdiag_wrapped_mmap(void* wanted, size_t bytes, int protection, int flags, int file,
+                           off_t offset) noexcept {
   return map(__builtin_return_address(0), wanted, bytes, protection, flags, file, offset);
 }
 
-HPCDIAG_EXPORT void* mmap64(void* wanted, size_t bytes, int protection, int flags, int file,
-                            off64_t offset) noexcept {
+HPCDIAG_WRAP(mmap64)
+void* hpcdiag_wrapped_mmap64(void* wanted, size_t bytes, int protection, int flags, int file,
+                             off64_t offset) noexcept {
   return map(__builtin_return_address(0), wanted, bytes, protection, flags, file, offset);
 }
 
-HPCDIAG_EXPORT int munmap(void* address, size_t bytes) noexcept {
+HPCDIAG_WRAP(munmap) int hpcdiag_wrapped_munmap(void* address, size_t bytes) noexcept {
   if (is_page_start(address) && !is_allocator_code(__builtin_return_address(0))) {
     end_mappings(address, bytes);
   }
   return next_of(next_munmap, "munmap")(address, bytes);
 }
 
-HPCDIAG_EXPORT void* mremap(void* old, size_t old_bytes, size_t bytes, int flags, ...) noexcept {
+HPCDIAG_WRAP(mremap)
+void* hpcdiag_wrapped_mremap(void* old, size_t old_bytes, size_t bytes, int flags, ...) noexcept {
   va_list rest;
   va_start(rest, flags);
   void* wanted = (flags & ~MREMAP_MAYMOVE) != 0 ? va_arg(rest, void*) : nullptr;

@@ -1,28 +1,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
-#include <set>
 
-#include "analyzers/framework/rule.hpp"
+#include "analyzers/gpu/evidence.hpp"
+#include "analyzers/heap/line_findings.hpp"
 #include "analyzers/model/wording.hpp"
-#include "analyzers/objects/kinds.hpp"
-#include "analyzers/trend/trend.hpp"
+#include "libprobe/format/launch.hpp"
 
 namespace hpcdiag::rules {
 namespace {
-
-constexpr double kLeastGrowth = 2e6;
-constexpr double kLargestFigure = 1e15;
-// Touching an old allocation for the first time raises resident memory and not data size.
-constexpr double kLeastDataShare = 0.5;
-// Ranks this close in rate are said to grow alike.
-constexpr double kAlike = 0.8;
-
-// Sums are of whole numbers, so that they don't depend on the order of the ranks.
-uint64_t whole(double figure) {
-  return static_cast<uint64_t>(std::clamp(figure, 0.0, kLargestFigure));
-}
 
 struct Host {
   uint64_t used_bytes = 0;
@@ -46,29 +32,85 @@ struct Host {
   }
 };
 
+// Growth that has no line.
+struct Unplaced {
+  void merge(const Unplaced& other) {
+    rates.merge(other.rates);
+    objects.insert(other.objects.begin(), other.objects.end());
+  }
+
+  Rates rates;
+  ObjectKinds objects;
+};
+
+// Under `exec`, the capture knows only the program that each rank ran.
+std::string rerun_command(const RunSummary& run) {
+  if (run.command.empty()) return "hpcdiag run --heap -- COMMAND";
+  const bool per_rank =
+      !run.exit_status && run.ranks > 1 && !format::is_launcher(file_name(run.command.front()));
+  return (per_rank ? "LAUNCHER hpcdiag exec --heap -- " : "hpcdiag run --heap -- ") +
+         command_text(run.command);
+}
+
+Diagnosis diagnose(GrowthCause cause, const Unplaced& growth, const RunSummary& run) {
+  Diagnosis diagnosis{growth.rates.finding()};
+  Finding& finding = diagnosis.finding;
+  finding.summary = fmt::format("memory grew steadily after warm-up, by {} in all",
+                                bytes_text(static_cast<double>(growth.rates.bytes())));
+  finding.evidence.emplace_back("cause", std::string(cause_name(cause)));
+  if (cause == GrowthCause::kFragmentation) {
+    finding.severity = Severity::kNote;
+    finding.summary += ", from fragmentation: live blocks did not grow";
+    finding.fix =
+        "Nothing leaks, but the allocator cannot reuse the gaps between small blocks that live "
+        "long. Reuse work arrays from step to step, or try jemalloc or tcmalloc in LD_PRELOAD.";
+  } else if (cause == GrowthCause::kUnfollowed) {
+    finding.summary += ", but not through malloc, new or mmap";
+    finding.fix =
+        "Look for sbrk or direct system calls, an allocator's own interface, threads that are "
+        "never joined, or a device driver.";
+  } else if (cause == GrowthCause::kAllocations) {
+    finding.summary += ", spread over many stacks or in uneven steps";
+    finding.fix =
+        "The HTML and JSON reports show live bytes by owner, and the lines that hold most.";
+  } else {
+    finding.fix =
+        "No MPI request or handle accounts for it. Run again with --heap, which names the lines "
+        "whose memory grows.";
+    finding.remedy = rerun_command(run);
+  }
+  explain_by_objects(diagnosis, growth.objects, Link::Match::kSharedRanks);
+  return diagnosis;
+}
+
 class MemoryGrowth {
  public:
-  void visit(const Process& process, Symbols& /*symbols*/) {
-    const Window window = working_window(process);
+  void visit(const Process& process, Symbols& symbols) {
+    const std::optional<Holdings> holdings = read_holdings(process, symbols);
+    const Growth growth = judge_growth(process, holdings);
     const std::vector<Sample> anonymous = program_bytes(process, format::kAnonymousBytes);
-    const Trend trend = find_trend(anonymous, window);
-    const bool long_enough = process.since_start_s(window.last_ns) >= kShortestTrendS;
+    const bool long_enough = process.since_start_s(growth.window.last_ns) >= kShortestTrendS;
     if (anonymous.empty() && long_enough) unsampled_.add(process.rank());
-    judged_ |= trend.judged;
+    judged_ |= growth.resident.judged;
+
+    if (holdings) lines_.visit(process, growth, holdings->exact);
+    const bool unplaced = growth.rest >= GrowthCause::kUnknown;
+    if (unplaced) {
+      Unplaced rest;
+      rest.rates.add(process.rank(), whole(growth.rest_bytes), growth.rest_per_second);
+      if (growth.rest != GrowthCause::kFragmentation) {
+        rest.objects = rising_objects(process, growth.window, growth.rest_bytes);
+      }
+      unplaced_[growth.rest].merge(rest);
+    }
 
     Host host{0, 0, process.info().host_memory_bytes, process.info().cgroup_memory_bytes};
     for (const Sample& sample : anonymous) {
-      if (sample.time_ns <= window.last_ns) host.used_bytes = sample.value;
+      if (sample.time_ns <= growth.window.last_ns) host.used_bytes = sample.value;
     }
-    const Trend data = find_trend(program_bytes(process, format::kDataBytes), window);
-    if (trend.steady && trend.growth >= kLeastGrowth &&
-        data.growth >= kLeastDataShare * trend.growth) {
-      host.bytes_per_minute = std::max<uint64_t>(whole(trend.per_second * 60), 1);
-      ranks_.add(process.rank());
-      bytes_ += whole(trend.growth);
-      fastest_ = std::max(fastest_, host.bytes_per_minute);
-      slowest_ = std::min(slowest_, host.bytes_per_minute);
-      note_rising_objects(process, window, trend);
+    if (growth.resident.steady && growth.rest != GrowthCause::kFirstTouch &&
+        (unplaced || !growth.lines.empty())) {
+      host.bytes_per_minute = std::max<uint64_t>(whole(growth.resident.per_second * 60), 1);
     }
     hosts_[std::string(process.text(process.info().host))].merge(host);
   }
@@ -76,17 +118,23 @@ class MemoryGrowth {
   void merge(const MemoryGrowth& other) {
     judged_ |= other.judged_;
     unsampled_.merge(other.unsampled_);
-    ranks_.merge(other.ranks_);
-    bytes_ += other.bytes_;
-    fastest_ = std::max(fastest_, other.fastest_);
-    slowest_ = std::min(slowest_, other.slowest_);
-    rising_.insert(other.rising_.begin(), other.rising_.end());
+    lines_.merge(other.lines_);
+    for (const auto& [cause, growth] : other.unplaced_) unplaced_[cause].merge(growth);
     for (const auto& [name, host] : other.hosts_) hosts_[name].merge(host);
   }
 
-  Verdict finish(const RunContext& /*run*/) const {
-    Verdict verdict;
-    if (!ranks_.empty()) verdict.diagnoses.push_back(diagnose());
+  Verdict finish(const RunContext& run) const {
+    Verdict verdict{lines_.diagnoses()};
+    std::vector<Diagnosis>& found = verdict.diagnoses;
+    for (const auto& [cause, growth] : unplaced_) {
+      found.push_back(diagnose(cause, growth, run.report.run));
+    }
+    const auto largest =
+        std::max_element(found.begin(), found.end(), [](const Diagnosis& a, const Diagnosis& b) {
+          return a.finding.cost.bytes < b.finding.cost.bytes;
+        });
+    if (largest != found.end()) add_time_left(largest->finding, found.size() == 1);
+    for (Diagnosis& each : gpu::device_memory_growth(run.report)) found.push_back(std::move(each));
     if (!unsampled_.empty()) {
       verdict.not_evaluated = fmt::format("memory was not sampled on {}", ranks_text(unsampled_));
     }
@@ -95,16 +143,6 @@ class MemoryGrowth {
   }
 
  private:
-  void note_rising_objects(const Process& process, Window window, const Trend& memory) {
-    for (uint32_t index = 0; index < format::kObjectKinds; ++index) {
-      const auto kind = static_cast<format::ObjectKind>(index);
-      const Trend live = find_trend(process.series(format::kLiveObjects, index), window);
-      if (live.steady && memory.growth <= live.growth * words_for(kind).most_bytes) {
-        rising_.insert(kind);
-      }
-    }
-  }
-
   const Host* first_to_fill() const {
     const Host* first = nullptr;
     for (const auto& [name, host] : hosts_) {
@@ -114,59 +152,22 @@ class MemoryGrowth {
     return first;
   }
 
-  std::string rate_text() const {
-    const auto fastest = static_cast<double>(fastest_);
-    const std::string rate = bytes_text(fastest) + " a minute";
-    if (ranks_.size() == 1) return rate;
-    return static_cast<double>(slowest_) >= kAlike * fastest ? rate + " on each rank"
-                                                             : "up to " + rate + " on one rank";
-  }
-
-  Diagnosis diagnose() const {
-    Diagnosis diagnosis;
-    Finding& finding = diagnosis.finding;
-    finding.ranks = ranks_;
-    finding.summary = fmt::format("memory grew steadily after warm-up, by {} in all",
-                                  bytes_text(static_cast<double>(bytes_)));
-    finding.cost.bytes = bytes_;
-    finding.cost.text = rate_text() + ", and still growing at the end";
-    finding.evidence.emplace_back("bytes_per_second", static_cast<double>(fastest_) / 60);
-    if (const Host* host = first_to_fill()) {
-      finding.cost.text += fmt::format("; at that rate the {} of {} is reached in another {}",
-                                       host->cgroup_binds() ? "cgroup's limit" : "node's memory",
-                                       bytes_text(static_cast<double>(host->limit())),
-                                       duration_text(host->seconds_left()));
-      finding.evidence.emplace_back("limit", host->cgroup_binds() ? "cgroup" : "node");
-      finding.evidence.emplace_back("limit_bytes", host->limit());
-      finding.evidence.emplace_back("seconds_to_limit", host->seconds_left());
-    }
-
-    std::vector<std::string> rising;
-    for (const format::ObjectKind kind : rising_) {
-      rising.emplace_back(words_for(kind).many);
-      for (const char* rule : {"request-leak", "request-pileup", "handle-leak"}) {
-        diagnosis.links.push_back({.rule = rule,
-                                   .match = Link::Match::kSharedRanks,
-                                   .topic = rising.back(),
-                                   .gives_cost = true});
-      }
-    }
-    finding.evidence.emplace_back("rising_objects", Value::List(rising.begin(), rising.end()));
-    finding.fix = rising.empty()
-                      ? "No MPI request or handle accounts for it. Look for memory that each "
-                        "step allocates and keeps, in the program or a library it calls."
-                      : fmt::format("Live {} rose with it: release them, then measure again.",
-                                    list_text(rising));
-    return diagnosis;
+  void add_time_left(Finding& finding, bool alone) const {
+    const Host* host = first_to_fill();
+    if (host == nullptr) return;
+    finding.cost.text += fmt::format(
+        "; {} the {} of {} is reached in another {}", alone ? "at that rate" : "with all growth",
+        host->cgroup_binds() ? "cgroup's limit" : "node's memory",
+        bytes_text(static_cast<double>(host->limit())), duration_text(host->seconds_left()));
+    finding.evidence.emplace_back("limit", host->cgroup_binds() ? "cgroup" : "node");
+    finding.evidence.emplace_back("limit_bytes", host->limit());
+    finding.evidence.emplace_back("seconds_to_limit", host->seconds_left());
   }
 
   bool judged_ = false;
   RankSet unsampled_;
-  RankSet ranks_;
-  uint64_t bytes_ = 0;
-  uint64_t fastest_ = 0;  // bytes a minute
-  uint64_t slowest_ = UINT64_MAX;
-  std::set<format::ObjectKind> rising_;
+  LineFindings lines_;
+  std::map<GrowthCause, Unplaced> unplaced_;
   std::map<std::string, Host> hosts_;
 };
 
@@ -176,7 +177,7 @@ RuleDefinition memory_growth() {
   return {.make = Rule::make<MemoryGrowth>,
           .worst = Severity::kWarning,
           .summary = "Memory keeps growing after warm-up",
-          .evidence = {format::Evidence::kMemory}};
+          .evidence = {format::Evidence::kMemory, format::Evidence::kHeap}};
 }
 
 }  // namespace hpcdiag::rules

@@ -5,6 +5,26 @@ interface RankMemory {
   live_objects: Series[];
 }
 
+interface RankHeap {
+  rank: number;
+  owners: Series[];
+}
+
+interface HeapHolder {
+  site: Site;
+  owner: "application" | "library" | "mpi";
+  library: string | null;
+  call: string | null;
+  bytes: number;
+}
+
+interface HeapSummary {
+  mode: "sampled" | "exact";
+  peak_live_bytes: number;
+  ranks: RankHeap[];
+  holders: HeapHolder[];
+}
+
 interface HpcReport {
-  memory: { peak_resident_bytes: number | null; ranks: RankMemory[] };
+  memory: { peak_resident_bytes: number | null; ranks: RankMemory[]; heap: HeapSummary | null };
 }

@@ -23,6 +23,39 @@
     };
   }
 
+  /**
+   * @param {RankHeap} heap
+   * @param {RankMemory[]} ranks
+   */
+  function ownersView({ rank, owners }, ranks) {
+    const points = ranks.find((memory) => memory.rank === rank)?.resident_bytes ?? [];
+    const series = [...owners, { name: "resident", points, overlaid: true }];
+    const label = `Live bytes by owner on rank ${rank} over time, under resident memory`;
+    return { name: `rank ${rank}`, render: () => timePlot({ label, series, stacked: true, yTitle: "Memory", yUnit: "bytes" }) };
+  }
+
+  /** @param {HeapHolder} holder */
+  function ownerText({ owner, library, call }) {
+    return (library ?? (owner === "mpi" ? "MPI" : owner)) + (call ? `, in ${call}` : "");
+  }
+
+  /**
+   * @param {HeapSummary} heap
+   * @param {RankMemory[]} ranks
+   */
+  function heapCards(heap, ranks) {
+    /** @type {Column<HeapHolder>[]} */
+    const columns = [
+      { title: "Line", cell: ({ site }) => siteLabel(site) },
+      { title: "Owner", cell: ownerText },
+      { title: heap.mode === "exact" ? "Bytes" : "Bytes, estimated", numeric: true, cell: ({ bytes }) => formatBytes(bytes) },
+    ];
+    return [
+      heap.ranks.length > 0 && cardWithViews("Live bytes by owner", "Rank", heap.ranks.map((rank) => ownersView(rank, ranks))),
+      heap.holders.length > 0 && card("Largest holders at the end, over all ranks", null, dataTable(columns, heap.holders)),
+    ];
+  }
+
   registerSection({
     id: "memory",
     title: "Memory",
@@ -35,6 +68,7 @@
         html("p", { class: "muted" },
           peak !== null && `The largest rank peaked at ${formatBytes(peak)} resident. `,
           ranks.length < run.ranks && `Shown: the ${ranks.length} of ${formatCount(run.ranks)} ranks that grew most.`),
+        ...(memory.heap ? heapCards(memory.heap, ranks) : []),
         html("div", { class: "columns" },
           cardWithViews("Memory over time", "Kind of memory", [
             memoryView("Resident memory", ranks, "resident_bytes"),

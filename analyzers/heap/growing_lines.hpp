@@ -1,0 +1,23 @@
+// The lines of one process whose live bytes keep rising.
+#pragma once
+
+#include "analyzers/heap/holdings.hpp"
+#include "analyzers/trend/trend.hpp"
+
+namespace hpcdiag {
+
+struct GrowingLine {
+  Allocation allocation;  // of its stack that grew most
+  uint64_t bytes = 0;     // all that it holds at the end
+  uint64_t blocks = 0;
+  uint64_t variance = 0;
+  double growth = 0;  // after warm-up
+  double per_second = 0;
+  bool freed_at_end = false;  // `bytes` is what it held until then, and `blocks` is unknown
+};
+
+// `resident` is the trend of anonymous memory. The largest comes first.
+std::vector<GrowingLine> find_growing_lines(const Holdings& holdings, Window window,
+                                            const Trend& resident);
+
+}  // namespace hpcdiag
