@@ -33,7 +33,7 @@ void TextWriter::end_line() {
 }
 
 void TextWriter::summary_line(std::string_view label, std::string_view text, Style style) {
-  write(fmt::format("{:<15} ", std::string(label) + ':'), Style::kStrong);
+  write(fmt::format("{:<15} ", label.empty() ? "" : std::string(label) + ':'), Style::kStrong);
   write(text, style).end_line();
 }
 

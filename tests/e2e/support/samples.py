@@ -10,12 +10,12 @@ from .compiler import LANGUAGES, compile_program
 from .expectations import Expectation
 from .hpcdiag import Hpcdiag, Recording
 from .mpi import NAMES, Mpi
-from .paths import ROOT, SAMPLES, SYSTEM_PYTHON
-from .process import Word
+from .paths import ROOT, SAMPLES, SYSTEM_PYTHON, Unavailable
+from .process import Word, run
 
 _SUFFIXES = (*LANGUAGES, ".py", ".cu")
 _SETTINGS = ("mpi", "ranks", "launcher", "launcher-args", "args", "env", "flags", "hpcdiag",
-             "status", "exclusive", "predict", "families", "allow", "expect-run")
+             "status", "exclusive", "predict", "families", "allow", "expect-run", "wrapper")
 _KEY = r"(?P<key>[a-z-]+)(?:\[(?P<mpi>\w+)\])?: (?P<text>.+)"
 _HEADER_LINE = re.compile(r"(?://|!|#)(?: |$)")
 _SETTING = re.compile(r"(?://|!|#) " + _KEY)
@@ -94,11 +94,14 @@ class Sample:
         else:
             program = [compile_program(self.source, *self.words("flags"))]
         program += self.words("args", mpi)
+        wrapper = self.words("wrapper", mpi)
+        if wrapper and (trial := run([*wrapper, "true"])).returncode != 0:
+            raise Unavailable(trial.stderr.strip())
         if not mpi:
-            return program
+            return [*wrapper, *program]
         launcher = mpi.other() if self.words("launcher", mpi) == ["other"] else mpi
         ranks = int((self.words("ranks", mpi) or ["2"])[-1])
-        return launcher.launch(ranks, *self.words("launcher-args", mpi), *program)
+        return [*wrapper, *launcher.launch(ranks, *self.words("launcher-args", mpi), *program)]
 
     def record(self, hpcdiag: Hpcdiag, mpi: Optional[Mpi]) -> Recording:
         recording = hpcdiag.run(self.command(mpi), *self.words("hpcdiag", mpi),
