@@ -44,12 +44,22 @@ interface Series {
   overlaid?: boolean;
 }
 
+type Quantity = "bytes" | "count" | "fraction" | "seconds";
+
 interface PlotOptions {
   /** What a screen reader calls the plot. */
   label: string;
-  /** x is in seconds. */
   series: Series[];
   yTitle: string;
-  yUnit: "bytes" | "count";
+  yUnit: Quantity;
   stacked?: boolean;
+  /** Each value holds until the next. */
+  stepped?: boolean;
+  logY?: boolean;
+}
+
+interface CurveOptions extends PlotOptions {
+  xTitle: string;
+  xUnit: Quantity;
+  logX?: boolean;
 }

@@ -1,102 +1,130 @@
 """The HTML report of real jobs, in a real browser."""
 
-from support.browser import evaluate, render, text, with_data
-from support.paths import SAMPLES
+import re
+import sys
+
+import pytest
+
+from support.browser import Tab, page_of, with_data
+from support.paths import ROOT, SAMPLES
+from support.process import run
 from support.source import line_of
 
 LEAK = SAMPLES / "request-leak" / "halo.c"
 CUT_SHORT = SAMPLES / "request-pileup" / "cut_short.c"
-MARKUP = "<!--<script></script><img src=x>"
+PROGRAMS = ROOT / "tests" / "e2e" / "programs"
+MARKUP = "</script><img src=x>"
+CURVE = [[second, second * 1e6] for second in range(41)]
+MEMORY = {"peak_resident_bytes": 40e6, "heap": None, "ranks": [
+    {"rank": 0, "resident_bytes": CURVE, "anonymous_bytes": [], "live_objects": []}]}
 
 
-def page_of(recording):
-    return (recording.capture / "report.html").read_text(encoding="utf-8")
-
-
-def test_page_shows_the_leak_and_keeps_markup_as_text(hpcdiag, any_mpi):
-    recording = hpcdiag.run(any_mpi.launch(2, any_mpi.compile(LEAK), MARKUP, "bad\udcff"))
-    dom = render(page_of(recording))
-    place = f"halo.c:{line_of(LEAK, 'MPI_Isend')} in exchange_halo"
+def test_page_shows_the_leak_in_both_themes_and_on_paper(hpcdiag, any_mpi):
+    recording = hpcdiag.run(any_mpi.launch(2, any_mpi.compile(LEAK)))
     leak = recording.report.finding("request-leak")
+    place = f"halo.c:{line_of(LEAK, 'MPI_Isend')} in exchange_halo"
+    page = page_of(recording.capture)
+    assert "Permission is hereby granted" in page, "the plot library comes with its licence"
+    tab = Tab(page, theme="dark")
 
-    assert text(dom, ".//h1") == "1 error"
-    assert dom.find(".//*[@id='incomplete']") is None
-    assert "open" in dom.find(".//*[@id='finding-0']").attrib
+    assert tab.texts("h1")[0].startswith("1 error")
+    assert tab.texts("#incomplete") == []
+    assert tab.texts(".fixes a")[0] == leak["summary"]
     for part in (leak["summary"], place, "MPI_Isend(edge, kEdge", leak["fix"]):
-        assert part in text(dom, ".//*[@id='finding-0']")
-    rows = [[text(cell, ".") for cell in row] for row in dom.iterfind(".//*[@id='mpi']//tr")]
-    assert ["MPI_Isend", place, "0-1", "100", "51 kB"] in [row[:5] for row in rows]
-    assert dom.find(".//*[@id='memory']//polyline") is not None
-    assert "handle-leak" in text(dom, ".//*[@id='rules']")
+        assert part in tab("innerText", "#finding-0")
+    assert "requests:50" in tab.texts("#finding-0 .proof figure:has(canvas)")[0]
+    assert f"MPI_Isend{place}0-110051 kB" in "".join(tab.texts("#mpi tr"))
+    assert "handle-leak" in tab.texts("#rules")[0]
+    assert tab.evaluate("return [...document.links].filter((link) => "
+                        "!document.getElementById(link.getAttribute('href').slice(1))).length") == 0
 
-    assert f"'{MARKUP}' bad\ufffd" in text(dom, ".//*[@id='verdict']//pre")
-    assert len(dom.findall(".//script")) == 2
-    assert not dom.findall(".//*[@src]")
-    targets = {f"#{element.get('id')}" for element in dom.iterfind(".//*[@id]")}
-    assert {element.get("href") for element in dom.iterfind(".//*[@href]")} <= targets
+    background = "return getComputedStyle(document.querySelector('.card')).backgroundColor"
+    white = "rgb(255, 255, 255)"
+    assert tab.evaluate(background) != white
+    assert tab.accessibility_faults() == []
+    tab("click", "#finding-0 > summary")
+    tab.evaluate("addEventListener('beforeprint', () => window.paper = ["
+                 f"document.getElementById('finding-0').open, (() => {{{background}}})()])")
+    tab("pdf")
+    assert tab.evaluate("return paper") == [True, white]
+    assert not tab("isVisible", "#finding-0 .proof")
+    tab("press", "#dark-theme", "Enter")
+    tab("press", ".fixes a >> nth=0", "Enter")
+    assert tab.evaluate(background) == white
+    assert tab("isVisible", "#finding-0 .proof")
+    assert tab.accessibility_faults() == []
 
 
-INTERACTIONS = """
-    const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-    const texts = (selector, root) => all(selector, root).map((node) => node.textContent);
-    const seen = {first: all("#verdict .card")[0].id, verdict: texts("h1")[0]};
+@pytest.mark.parametrize("debug, holder", [("-g", ".source mark"), ("-g0", ".stack")])
+def test_markup_in_arguments_source_and_symbols_stays_text(hpcdiag, any_mpi, debug, holder):
+    program = any_mpi.compile(PROGRAMS / "markup.c", debug)
+    recording = hpcdiag.run(any_mpi.launch(1, program, f"<!--<script>{MARKUP}", "bad\udcff"))
+    tab = Tab(page_of(recording.capture))
 
-    const [functions, sites] = all("#mpi .card");
-    const names = (table) => texts("td:first-child", table);
-    seen.shown = names(functions).length;
-    all(".table > button", functions)[0].click();
-    all("th button", functions).find((button) => button.textContent === "Calls").click();
-    seen.sorted = names(functions);
-    const filter = all("input", sites)[0];
-    filter.value = "ISEND";
-    filter.dispatchEvent(new Event("input"));
-    seen.filtered = names(sites);
-
-    const plot = all("#memory figure")[0];
-    seen.axes = texts("svg text", plot);
-    for (let press = 0; press < 20; ++press) {
-      plot.firstChild.dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowLeft"}));
-    }
-    seen.legend = texts("figcaption", plot)[0];
-    const stacked = timePlot({label: "", yTitle: "Heap", yUnit: "count", stacked: true, series: [
-      {name: "a", points: [[0, 10], [2, 10]]}, {name: "b", points: [[0, 0], [1, 20], [2, 0]]}]});
-    seen.stacked = [texts("text", stacked).slice(0, 4), all("polygon", stacked).length];
-
-    const symptom = document.querySelector("#finding-0 #finding-1");
-    seen.folded = !symptom.open;
-    location.hash = "finding-1";
-    dispatchEvent(new Event("hashchange"));
-    seen.revealed = symptom.open;
-    return seen;
-"""
+    assert f"'<!--<script>{MARKUP}' bad\ufffd" in tab.texts(".command")[0]
+    assert MARKUP in tab.texts(f"#finding-0 {holder}")[0]
+    assert len(tab.texts("script")) == 2
+    assert tab.texts("[src]") == []
 
 
 def test_page_of_an_aborted_job_warns_first_and_can_be_explored(hpcdiag, any_mpi):
     recording = hpcdiag.run(any_mpi.launch(1, any_mpi.compile(CUT_SHORT)), status=None)
     report = recording.report
-    pileup = report.finding("request-pileup")
-    calls = [{"function": f"f{n}", "count": n, "bytes": 0, "seconds": 1} for n in range(20)]
-    curve = [[0, 0], [40, 40e6]]
-    seen = evaluate(with_data(
-        page_of(recording),
-        findings=[pileup, pileup],
-        verdict={**report["verdict"],
-                 "causes": [{"finding": 0, "severity": "warning", "symptoms": [1]}]},
-        mpi={**report["mpi"], "calls": calls},
-        memory={"peak_resident_bytes": 40e6, "ranks": [
-            {"rank": 0, "resident_bytes": curve, "anonymous_bytes": [], "live_objects": []}]},
-    ), INTERACTIONS)
 
-    assert "incomplete" in seen.pop("verdict")
-    ticks = ["0", "10", "20", "30", "40"]
-    assert seen == {
-        "first": "incomplete",
-        "shown": 12,
-        "sorted": [f"f{n}" for n in reversed(range(20))],
-        "filtered": ["MPI_Isend"],
-        "axes": [*ticks, *ticks, "Resident memory (MB)", "Time (s)"],
-        "legend": "At 20 srank 0:20 MB",
-        "stacked": [["0", "10", "20", "30"], 2],
-        "folded": True,
-        "revealed": True,
-    }
+    def saving(seconds):
+        return {**report.finding("request-pileup"), "summary": f"{seconds} s", "remedy": "a 'b'",
+                "cost": {"seconds": seconds, "bytes": None, "text": None}}
+
+    calls = [{"function": f"f{n}", "count": n, "bytes": 0, "seconds": 1} for n in range(20)]
+    tab = Tab(with_data(
+        page_of(recording.capture),
+        run={**report["run"], "wall_s": 10},
+        findings=[saving(1), saving(2), saving(5), saving(0)],
+        verdict={**report["verdict"], "causes": [
+            {"finding": 0, "severity": "warning", "symptoms": [1]},
+            {"finding": 2, "severity": "warning", "symptoms": []},
+            {"finding": 3, "severity": "error", "symptoms": []}]},
+        mpi={**report["mpi"], "calls": calls},
+        memory=MEMORY,
+    ), anchor="#finding-1")
+
+    assert "Incomplete" in tab.texts("#verdict .card")[0]
+    assert tab.texts(".fixes a") == ["0 s", "5 s", "1 s"]
+    assert tab.texts(".saving") == ["saves 5.0 s50% of the run", "saves 1.0 s10% of the run"]
+
+    clipboard = "return navigator.clipboard.readText()"
+    tab("press", "#finding-0 #finding-1 .remedy button", "Enter")
+    assert tab.evaluate(clipboard) == "a 'b'"
+    tab("click", "#finding-2 .finding-foot button")
+    assert tab.evaluate(clipboard).endswith("report.html#finding-2")
+
+    functions = "#mpi .card:not(:has(input))"
+    assert len(tab.texts(f"{functions} tbody tr")) == 12
+    tab("click", f"{functions} .table > button")
+    tab("press", f"{functions} th button >> text='Calls'", "Enter")
+    assert tab.texts(f"{functions} td:first-child") == [f"f{n}" for n in reversed(range(20))]
+    tab("fill", "#mpi input", "ISEND cut_short")
+    assert tab.texts("#mpi .card:has(input) td:first-child") == ["MPI_Isend"]
+
+    for _ in range(2):
+        tab("press", "#memory .painted", "ArrowLeft")
+    assert tab.texts("#memory figcaption") == ["At 36 srank 0:36 MB"]
+
+
+def test_without_the_plot_library_the_build_says_so_and_curves_are_tables(hpcdiag, tmp_path):
+    def find_library():
+        return run([sys.executable, ROOT / "reports" / "plot_library.py", tmp_path, tmp_path / "b"],
+                   env={"PATH": str(tmp_path)}).expect(1).stderr
+
+    message = find_library()
+    assert "npm is not installed" in message
+    (tmp_path / re.search(r"uplot-\S+\.tgz", message)[0]).write_text("something else")
+    assert "does not have the pinned checksum" in find_library()
+
+    run([sys.executable, ROOT / "reports" / "embed_page.py", tmp_path / "page.cpp"]).expect(0)
+    before, after = re.findall(r'R"embedded_page\((.*?)\)embedded_page"',
+                               (tmp_path / "page.cpp").read_text(encoding="utf-8"), re.DOTALL)
+    report = hpcdiag.run(["true"]).report
+    tab = Tab(with_data(before + "{}" + after, **{**report, "memory": MEMORY}))
+    assert tab.texts("#memory tbody tr")[-1] == "40 s40 MB"
+    assert "without its plot library" in tab.texts("#memory figcaption")[0]

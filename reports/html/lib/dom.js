@@ -89,3 +89,59 @@ function cardWithViews(title, menuLabel, views) {
   menu.addEventListener("change", () => body.replaceChildren(views[menu.selectedIndex].render()));
   return card(title, views.length > 1 ? menu : muted(views[0].name), body);
 }
+
+/**
+ * @param {string} summary
+ * @param {Node} content
+ */
+function disclosure(summary, content) {
+  return html("details", { class: "more" }, html("summary", {}, summary), content);
+}
+
+/**
+ * @param {string} label
+ * @param {() => void} action
+ */
+function actionButton(label, action) {
+  const button = html("button", { type: "button" }, label);
+  button.addEventListener("click", action);
+  return button;
+}
+
+/**
+ * @param {string} label
+ * @param {() => string} text
+ */
+function copyButton(label, text) {
+  const button = actionButton(label, async () => {
+    try {
+      await navigator.clipboard.writeText(text());
+      button.textContent = "Copied";
+      setTimeout(() => (button.textContent = label), 2000);
+    } catch {
+      // Pages served over plain HTTP have no clipboard.
+      prompt("Copy this:", text());
+    }
+  });
+  return populate(button, { class: "copy", "aria-live": "polite" }, []);
+}
+
+/** @param {number} fraction */
+function meter(fraction) {
+  const fill = html("span");
+  fill.style.width = `${100 * Math.max(0, Math.min(fraction, 1))}%`;
+  return html("span", { class: "meter" }, fill);
+}
+
+/** @param {number} fraction */
+function shareBar(fraction) {
+  return html("span", { class: "share" }, formatPercent(fraction), meter(fraction));
+}
+
+/**
+ * @param {string} caption
+ * @param {Child[]} children
+ */
+function captioned(caption, ...children) {
+  return html("div", { class: "flow" }, html("h4", {}, caption), ...children);
+}

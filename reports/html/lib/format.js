@@ -5,10 +5,11 @@ const THREE_DIGITS = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 
 
 /** @typedef {[name: string, size: number, usedFrom?: number]} Unit */
 
-/** @type {Record<"bytes" | "count" | "seconds", Unit[]>} */
+/** @type {Record<Quantity, Unit[]>} */
 const UNITS = {
   bytes: [["B", 1], ["kB", 1e3], ["MB", 1e6], ["GB", 1e9], ["TB", 1e12], ["PB", 1e15]],
   count: [["", 1], ["millions", 1e6], ["billions", 1e9]],
+  fraction: [["%", 0.01]],
   seconds: [["ns", 1e-9], ["µs", 1e-6], ["ms", 1e-3], ["s", 1], ["min", 60, 119.5], ["h", 3600, 7170], ["days", 86400, 171000]],
 };
 
@@ -49,15 +50,39 @@ function formatSeconds(seconds) {
   return seconds === 0 ? "0 s" : inUnits(seconds, UNITS.seconds);
 }
 
+/** @param {number} ns */
+function formatNs(ns) {
+  return formatSeconds(ns / 1e9);
+}
+
 /** @param {number} fraction */
 function formatPercent(fraction) {
   return fraction > 0 && fraction < 0.001 ? "<0.1%" : `${shortNumber(100 * fraction)}%`;
 }
 
+/** @type {Record<Quantity, (value: number) => string>} */
+const FORMATS = {
+  bytes: formatBytes,
+  count: (count) => (Math.abs(count) < 100 ? THREE_DIGITS.format(count) : formatCount(count)),
+  fraction: formatPercent,
+  seconds: formatSeconds,
+};
+
 /** @param {string} ranks such as "0-3,7" */
 function formatRanks(ranks) {
   if (ranks.length > 48) return `ranks ${ranks.slice(0, ranks.lastIndexOf(",", 48))},…`;
   return `${/^\d+$/.test(ranks) ? "rank" : "ranks"} ${ranks}`;
+}
+
+/**
+ * @param {string | null} ranks such as "0-3,7"; null for the whole job
+ * @param {number} rank
+ */
+function hasRank(ranks, rank) {
+  return !ranks || ranks.split(",").some((range) => {
+    const [first, last = first] = range.split("-").map(Number);
+    return first <= rank && rank <= last;
+  });
 }
 
 /**

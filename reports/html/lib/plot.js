@@ -1,38 +1,21 @@
-// Lines or stacked areas over time. The legend reads off the values under the pointer, or at the
-// place that the arrow keys move to.
+// Lines or stacked areas, drawn by uPlot. The legend reads off the values under the pointer, or at
+// the place that the arrow keys move to.
 
-const PLOT = { height: 256, left: 68, right: 16, top: 10, bottom: 42, initialWidth: 520 };
+const PLOT_HEIGHT = 250;
 // So that one request coming and going does not fill the plot.
-const LEAST_Y_RANGE = 10;
-const SERIES_COLOURS = 6;
+const LEAST_Y_RANGE = { bytes: 10, count: 4, seconds: 1e-9, fraction: 1 };
+const MOST_MARKERS = 40;
+const TABLE_ROWS = 12;
 // Series differ in their dashes as well as their colours.
-const SERIES_DASHES = ["none", "7 3", "2 3", "9 3 2 3", "14 4", "4 6", "9 3 2 3 2 3"];
-
-/**
- * Round values from 0 to `max` or just past it, in the unit that suits `max`.
- * @param {number} max
- * @param {Unit[]} units
- */
-function plotAxis(max, units) {
-  const [unit, size] = unitFor(max || 1, units);
-  const rough = (max || 1) / size / 5;
-  const power = 10 ** Math.floor(Math.log10(rough));
-  const round = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
-  const step = size === units[0][1] ? Math.max(1, round) : round;
-  const steps = Math.max(1, Math.ceil(max / size / step - 1e-9));
-  const ticks = Array.from({ length: steps + 1 }, (_, index) => ({
-    value: index * step * size,
-    text: THREE_DIGITS.format(index * step),
-  }));
-  return { unit, ticks, end: ticks[steps].value };
-}
+const SERIES_DASHES = [[], [7, 3], [2, 3], [9, 3, 2, 3], [14, 4], [4, 6], [9, 3, 2, 3, 2, 3]];
 
 /**
  * The value on the line through `points` at `x`, or null beyond its ends.
  * @param {XY[]} points
  * @param {number} x
+ * @param {boolean} stepped each value holds until the next
  */
-function valueAt(points, x) {
+function valueAt(points, x, stepped = false) {
   let [low, high] = [0, points.length - 1];
   if (high < 0 || x < points[low][0] || x > points[high][0]) return null;
   while (high - low > 1) {
@@ -41,141 +24,168 @@ function valueAt(points, x) {
     else high = middle;
   }
   const [[x0, y0], [x1, y1]] = [points[low], points[high]];
-  return x1 === x0 ? y1 : y0 + ((y1 - y0) * (x - x0)) / (x1 - x0);
+  if (x === x1) return y1;
+  return stepped ? y0 : y0 + ((y1 - y0) * (x - x0)) / (x1 - x0);
 }
 
 /**
- * The upper edge of each series when piled on those before it.
- * @param {Series[]} series
- * @param {number[]} times
+ * Each series' height at every x: in a stacked plot, on top of those before it.
+ * @param {CurveOptions} options
+ * @param {number[]} xs
  */
-function stackedEdges(series, times) {
-  /** @type {XY[]} */
-  let edge = times.map((x) => [x, 0]);
-  return series.map(({ points }) => (edge = edge.map(([x, y]) => [x, y + (valueAt(points, x) ?? 0)])));
-}
-
-/** @param {number} index */
-function seriesColour(index) {
-  return `var(--series-${index % SERIES_COLOURS})`;
+function plotHeights({ series, stacked, stepped }, xs) {
+  let pile = xs.map(() => 0);
+  return series.map(({ points, overlaid }) => {
+    const values = xs.map((x) => valueAt(points, x, stepped));
+    return stacked && !overlaid ? (pile = pile.map((below, at) => below + (values[at] ?? 0))) : values;
+  });
 }
 
 /**
- * @param {number} index
- * @param {string} points
+ * @param {string} title
+ * @param {Quantity} quantity
+ * @param {number} largest
+ * @returns {import("uplot").Axis}
  */
-function seriesLine(index, points) {
-  const dashes = SERIES_DASHES[index % SERIES_DASHES.length];
-  return svg("polyline", { class: "curve", points, stroke: seriesColour(index), "stroke-dasharray": dashes });
+function linearAxis(title, quantity, largest) {
+  const [unit, size] = unitFor(largest || 1, UNITS[quantity]);
+  let ticks = roundTicks(0, 1, 1);
+  return {
+    label: unit ? `${title} (${unit})` : title,
+    splits(_, __, from, to) {
+      ticks = roundTicks(from / size, to / size, 6, size === UNITS[quantity][0][1] ? 1 : 0);
+      return ticks.values.map((value) => value * size);
+    },
+    values: (_, values) => values.map((value) => ticks.text(value / size)),
+  };
 }
 
-/** @param {PlotOptions} options */
-function plotLegend({ series, yUnit }) {
-  const format = yUnit === "bytes" ? formatBytes : formatCount;
-  const when = muted();
+/**
+ * @param {string} title
+ * @param {Quantity} quantity
+ * @returns {import("uplot").Axis}
+ */
+function logAxis(title, quantity) {
+  return {
+    label: title,
+    splits(_, __, from, to) {
+      const first = Math.ceil(Math.log10(from) - 1e-9);
+      return Array.from({ length: Math.floor(Math.log10(to) + 1e-9) - first + 1 }, (_, index) => 10 ** (first + index));
+    },
+    filter: (_, values) => values,
+    values: (_, values) => values.map((value) => FORMATS[quantity](value).replace(".0", "")),
+  };
+}
+
+/**
+ * @param {CurveOptions} options
+ * @param {number[]} xs
+ * @param {(number | null)[][]} heights
+ * @returns {Omit<import("uplot").Options, "width">}
+ */
+function plotLayout(options, xs, heights) {
+  const { series, stacked, stepped, logX, logY } = options;
+  const highest = heights.flat().reduce((/** @type {number} */ max, y) => Math.max(max, y ?? 0), LEAST_Y_RANGE[options.yUnit]);
+  const lastX = xs[xs.length - 1];
+  const look = { stroke: () => themeColour("muted"), font: CANVAS_FONT, labelFont: CANVAS_FONT, labelSize: 20, ticks: { show: false } };
+  const grid = { stroke: () => themeColour("line"), width: 1 };
+  const piled = series.flatMap(({ overlaid }, index) => (stacked && !overlaid ? [index] : []));
+  const shade = (/** @type {number} */ index) => () => `${seriesPaint(index)}40`;
+  return {
+    height: PLOT_HEIGHT,
+    padding: [10, 22, 0, 0],
+    legend: { show: false },
+    cursor: { y: false, points: { size: 7 } },
+    scales: {
+      x: { time: false, distr: logX ? 3 : 1, range: (_, from, to) => (logX ? [from, Math.max(to, 1.01 * from)] : [from === xs[0] ? 0 : from, to || 1]) },
+      y: logY ? { distr: 3 } : { range: [0, 1.06 * highest] },
+    },
+    axes: [
+      { ...look, ...(logX ? logAxis : linearAxis)(options.xTitle, options.xUnit, lastX), size: 26, grid: { ...grid, show: Boolean(logX) } },
+      { ...look, ...(logY ? logAxis : linearAxis)(options.yTitle, options.yUnit, highest), size: 54, grid },
+    ],
+    bands: piled.slice(1).map((index, below) => ({ series: [index + 1, piled[below] + 1], fill: shade(index) })),
+    series: [{}, ...series.map(({ points }, index) => ({
+      width: 2,
+      stroke: () => seriesPaint(index),
+      dash: SERIES_DASHES[index % SERIES_DASHES.length].map((length) => length * devicePixelRatio),
+      ...(index === piled[0] && { fill: shade(index) }),
+      ...(stepped && { paths: uPlot.paths.stepped?.({ align: 1 }) }),
+      points: {
+        show: false,
+        size: 5,
+        fill: () => seriesPaint(index),
+        filter: () => (logX && points.length <= MOST_MARKERS ? points : points.slice(-1)).map(([x]) => xs.indexOf(x)),
+      },
+    }))],
+  };
+}
+
+/** @param {CurveOptions} options */
+function plotLegend({ series, xUnit, yUnit, stepped }) {
+  const where = muted();
   const values = series.map(() => html("strong"));
-  const entries = series.map(({ name }, index) =>
-    html("span", {}, svg("svg", { width: 26, height: 8 }, seriesLine(index, "0,4 26,4")), `${name}:`, values[index]));
-  /** @param {number | null} time null for each series' last value */
-  function readOff(time) {
-    when.textContent = time === null ? "Last sample" : `At ${formatSeconds(time)}`;
+  const entries = series.map(({ name }, index) => {
+    const dashes = SERIES_DASHES[index % SERIES_DASHES.length].join(" ") || "none";
+    const line = svg("line", { x2: 26, y1: 4, y2: 4, stroke: seriesColour(index), "stroke-width": 2, "stroke-dasharray": dashes });
+    return html("span", {}, svg("svg", { width: 26, height: 8, "aria-hidden": "true" }, line), `${name}:`, values[index]);
+  });
+  /** @param {number | null} x null for each series' last value */
+  function readOff(x) {
+    where.textContent = x === null ? "Last sample" : `At ${FORMATS[xUnit](x)}`;
     series.forEach(({ points }, index) => {
-      const value = valueAt(points, time ?? points[points.length - 1][0]);
-      values[index].textContent = value === null ? "–" : format(value);
+      const value = valueAt(points, x ?? points[points.length - 1][0], stepped);
+      values[index].textContent = value === null ? "–" : FORMATS[yUnit](value);
     });
   }
   readOff(null);
-  return { element: html("figcaption", { class: "legend" }, when, ...entries), readOff };
+  return { element: html("figcaption", { class: "legend" }, where, ...entries), readOff };
 }
 
-/** @param {PlotOptions} options */
-function timePlot(options) {
-  const series = options.series.filter(({ points }) => points.length > 0);
+/**
+ * What a build without the plot library shows.
+ * @param {CurveOptions} options
+ * @param {number[]} xs
+ */
+function valueTable({ series, xTitle, xUnit, yTitle, yUnit, stepped }, xs) {
+  const stride = Math.ceil(xs.length / TABLE_ROWS);
+  const columns = series.map(({ name, points }) => figureColumn(name, (/** @type {number} */ x) => valueAt(points, x, stepped), FORMATS[yUnit]));
+  return html("figure", { class: "flow" },
+    dataTable([{ title: xTitle, cell: FORMATS[xUnit] }, ...columns], xs.filter((_, at) => (xs.length - 1 - at) % stride === 0)),
+    html("figcaption", { class: "muted" }, `${yTitle}. This is a table because hpcdiag was built without its plot library.`));
+}
+
+/** @param {CurveOptions} given */
+function curvePlot(given) {
+  const drawable = (/** @type {XY} */ [x, y]) => (!given.logX || x > 0) && (!given.logY || y > 0);
+  const series = given.series.map((each) => ({ ...each, points: each.points.filter(drawable) })).filter(({ points }) => points.length > 0);
   if (series.length === 0) return muted("No samples were taken.");
-  const times = [...new Set(series.flatMap(({ points }) => points.map(([x]) => x)))].sort((a, b) => a - b);
-  const lastTime = times[times.length - 1];
-  const piled = options.stacked ? series.filter(({ overlaid }) => !overlaid) : [];
-  const piledEdges = stackedEdges(piled, times);
-  const edges = series.map((each) => piledEdges[piled.indexOf(each)] ?? each.points);
-  const xAxis = plotAxis(lastTime, UNITS.seconds);
-  const yAxis = plotAxis(edges.flat().reduce((max, [, y]) => Math.max(max, y), LEAST_Y_RANGE), UNITS[options.yUnit]);
-  const legend = plotLegend({ ...options, series });
-  const canvas = svg("svg", { role: "img", "aria-label": options.label, tabindex: 0 });
-  const floor = PLOT.height - PLOT.bottom;
-  const cursor = svg("line", { class: "axis", y1: PLOT.top, y2: floor, visibility: "hidden" });
-  let right = 0;
-  let cursorTime = lastTime;
+  const options = { ...given, series };
+  const xs = [...new Set(series.flatMap(({ points }) => points.map(([x]) => x)))].sort((a, b) => a - b);
+  if (typeof uPlot === "undefined") return valueTable(options, xs);
 
-  const toX = (/** @type {number} */ x) => PLOT.left + ((right - PLOT.left) * x) / xAxis.end;
-  const toY = (/** @type {number} */ y) => floor - ((floor - PLOT.top) * y) / yAxis.end;
-  const outline = (/** @type {XY[]} */ points) =>
-    points.map(([x, y]) => `${toX(x).toFixed(1)},${toY(y).toFixed(1)}`).join(" ");
-
-  function drawAxes() {
-    for (const { value, text } of yAxis.ticks) {
-      const y = Math.round(toY(value)) + 0.5;
-      canvas.append(
-        svg("line", { class: value ? "grid" : "axis", x1: PLOT.left, x2: right, y1: y, y2: y }),
-        svg("text", { x: PLOT.left - 8, y: y + 4, "text-anchor": "end" }, text));
-    }
-    for (const { value, text } of xAxis.ticks) {
-      const x = Math.round(toX(value)) + 0.5;
-      canvas.append(
-        svg("line", { class: "axis", x1: x, x2: x, y1: floor, y2: floor + 5 }),
-        svg("text", { x, y: floor + 19, "text-anchor": "middle" }, text));
-    }
-    const yTitle = yAxis.unit ? `${options.yTitle} (${yAxis.unit})` : options.yTitle;
-    const upright = `translate(12 ${(PLOT.top + floor) / 2}) rotate(-90)`;
-    canvas.append(
-      svg("text", { transform: upright, "text-anchor": "middle" }, yTitle),
-      svg("text", { x: (PLOT.left + right) / 2, y: PLOT.height - 4, "text-anchor": "middle" }, `Time (${xAxis.unit})`));
-  }
-
-  /** @param {number} width */
-  function draw(width) {
-    right = width - PLOT.right;
-    canvas.replaceChildren();
-    drawAxes();
-    edges.forEach((edge, index) => {
-      const fill = seriesColour(index);
-      const level = piled.indexOf(series[index]);
-      if (level >= 0) {
-        /** @type {XY[]} */
-        const below = level ? [...piledEdges[level - 1]].reverse() : [[lastTime, 0], [times[0], 0]];
-        canvas.append(svg("polygon", { class: "area", fill, points: outline(edge.concat(below)) }));
-      }
-      const [x, y] = edge[edge.length - 1];
-      canvas.append(seriesLine(index, outline(edge)), svg("circle", { cx: toX(x), cy: toY(y), r: 3, fill }));
-    });
-    canvas.append(cursor);
-  }
-
-  /** @param {number} time */
-  function moveCursor(time) {
-    cursorTime = Math.min(Math.max(time, times[0]), lastTime);
-    populate(cursor, { x1: toX(cursorTime), x2: toX(cursorTime), visibility: "visible" }, []);
-    legend.readOff(cursorTime);
-  }
-
-  function hideCursor() {
-    cursor.setAttribute("visibility", "hidden");
-    legend.readOff(null);
-  }
-
-  canvas.addEventListener("pointermove", (event) => {
-    const x = event.clientX - canvas.getBoundingClientRect().left;
-    moveCursor((xAxis.end * (x - PLOT.left)) / (right - PLOT.left));
+  const legend = plotLegend(options);
+  const host = html("div", { role: "img", "aria-label": options.label, tabindex: 0, title: "Drag to zoom in, double-click to zoom out" });
+  /** @type {import("uplot") | null} */
+  let plot = null;
+  keepPainted(host, (width) => {
+    plot?.destroy();
+    const heights = plotHeights(options, xs);
+    const setCursor = [(/** @type {import("uplot")} */ { cursor }) => legend.readOff(xs[cursor.idx ?? -1] ?? null)];
+    plot = new uPlot({ ...plotLayout(options, xs, heights), width, hooks: { setCursor } }, [xs, ...heights], host);
   });
-  canvas.addEventListener("keydown", (event) => {
+  host.addEventListener("keydown", (event) => {
     const direction = Number(event.key === "ArrowRight") - Number(event.key === "ArrowLeft");
-    if (direction) moveCursor(cursorTime + (direction * lastTime) / 40);
+    if (!plot || !direction) return;
+    const next = (plot.cursor.idx ?? xs.length - 1) + direction * Math.ceil(xs.length / 40);
+    plot.setCursor({ left: plot.valToPos(xs[Math.max(0, Math.min(next, xs.length - 1))], "x"), top: 0 });
+    event.preventDefault();
   });
-  canvas.addEventListener("pointerleave", hideCursor);
-  canvas.addEventListener("blur", hideCursor);
+  host.addEventListener("blur", () => plot?.setCursor({ left: -10, top: -10 }));
+  return html("figure", { class: "plot" }, host, legend.element);
+}
 
-  const figure = html("figure", { class: "plot flow" }, canvas, legend.element);
-  draw(PLOT.initialWidth);
-  // Redrawn rather than scaled, so that the labels keep their size.
-  new ResizeObserver(([entry]) => draw(entry.contentRect.width)).observe(figure);
-  return figure;
+/** @param {PlotOptions} options whose x is in seconds */
+function timePlot(options) {
+  return curvePlot({ ...options, xTitle: "Time", xUnit: "seconds" });
 }

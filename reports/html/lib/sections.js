@@ -3,21 +3,33 @@
 /** @type {PageSection[]} */
 const pageSections = [];
 
+/** @type {Map<string, Proof>} */
+const proofs = new Map();
+
 /** @param {PageSection} section */
 function registerSection(section) {
   pageSections.push(section);
 }
 
 /**
- * @param {PageSection} section
- * @param {HpcReport} report
+ * Names the plot that a finding of these rules opens to.
+ * @param {string[]} rules
+ * @param {Proof} proof
  */
-function sectionContent(section, report) {
+function registerProof(rules, proof) {
+  for (const rule of rules) proofs.set(rule, proof);
+}
+
+/**
+ * One broken part must not hide the others, or pass for an empty one.
+ * @template Content
+ * @param {() => Content} render
+ */
+function guarded(render) {
   try {
-    return section.render(report);
+    return render();
   } catch (error) {
-    // One broken section must not hide the others, or pass for an empty one.
-    return [html("p", { class: "card tone-error render-failure" }, `This section could not be drawn: ${error}`)];
+    return [html("p", { class: "card tone-error" }, `This part could not be drawn: ${error}`)];
   }
 }
 
@@ -28,18 +40,24 @@ function revealAnchor() {
     if (node instanceof HTMLDetailsElement) node.open = true;
   }
   target?.scrollIntoView();
+  target?.querySelector(":scope > summary")?.closest("summary")?.focus({ preventScroll: true });
 }
 
 document.addEventListener("DOMContentLoaded", () => {
   const report = JSON.parse(document.getElementById("report-data")?.textContent ?? "");
   for (const section of pageSections.sort((a, b) => a.order - b.order)) {
-    const content = sectionContent(section, report);
+    const content = guarded(() => section.render(report));
     if (!content) continue;
     const { id, title } = section;
     const body = populate(html("div"), { class: "flow" }, content);
     document.querySelector("main")?.append(html("section", { id }, title ? html("h2", {}, title) : null, body));
     if (title) document.querySelector("nav")?.append(html("a", { href: `#${id}` }, title));
   }
+  repaintAll();
   revealAnchor();
   window.addEventListener("hashchange", revealAnchor);
+  // A link to the place that the address already names changes no hash.
+  document.addEventListener("click", ({ target }) => {
+    if (target instanceof Element && target.closest("a")?.hash === location.hash) revealAnchor();
+  });
 });

@@ -8,7 +8,12 @@
 function dataTable(columns, rows, limit = Infinity) {
   const sorted = [...rows];
   const body = html("tbody");
-  const showAll = html("button", { type: "button" }, `Show all ${formatCount(rows.length)}`);
+  const showAll = actionButton("", () => {
+    limit = Infinity;
+    draw();
+  });
+  /** @type {(row: Row) => boolean} */
+  let isKept = () => true;
   const headers = columns.map(header);
 
   /** @param {Column<Row>} column */
@@ -17,11 +22,14 @@ function dataTable(columns, rows, limit = Infinity) {
   }
 
   function draw() {
+    const kept = sorted.filter(isKept);
     body.replaceChildren();
-    for (const row of sorted.slice(0, limit)) {
+    for (const row of kept.slice(0, limit)) {
       body.append(html("tr", {}, ...columns.map((it) => html("td", alignment(it), it.cell(row)))));
     }
-    showAll.hidden = sorted.length <= limit;
+    showAll.hidden = kept.length <= limit;
+    showAll.textContent = `Show all ${formatCount(kept.length)}`;
+    return kept.length;
   }
 
   /** @param {Column<Row>} column */
@@ -42,11 +50,53 @@ function dataTable(columns, rows, limit = Infinity) {
     return populate(cell, {}, [button]);
   }
 
-  showAll.addEventListener("click", () => {
-    limit = Infinity;
-    draw();
-  });
+  /** @param {(row: Row) => boolean} test */
+  function keepRows(test) {
+    isKept = test;
+    return draw();
+  }
+
   draw();
   const table = html("table", {}, html("thead", {}, html("tr", {}, ...headers)), body);
-  return html("div", { class: "table" }, table, showAll);
+  return Object.assign(html("div", { class: "table" }, table, showAll), { keepRows });
+}
+
+/**
+ * A sortable column of numbers, with a dash for those that are unknown.
+ * @template Row
+ * @param {string} title
+ * @param {(row: Row) => number | null | undefined} value
+ * @param {(value: number) => string} format
+ * @returns {Column<Row>}
+ */
+function figureColumn(title, value, format) {
+  const cell = (/** @type {Row} */ row) => {
+    const number = value(row);
+    return typeof number === "number" ? format(number) : muted("–");
+  };
+  return { title, numeric: true, cell, key: (row) => value(row) ?? -1 };
+}
+
+/**
+ * A card whose table keeps the rows that have every word typed into its search box.
+ * @template Row
+ * @param {string} title
+ * @param {Column<Row>[]} columns
+ * @param {Row[]} rows
+ * @param {number} limit
+ * @param {(row: Row) => (string | null)[]} words
+ */
+function searchableTable(title, columns, rows, limit, words) {
+  const search = html("input", { type: "search", placeholder: "Search", "aria-label": `Search: ${title}` });
+  const found = html("span", { class: "muted", role: "status" });
+  const table = dataTable(columns, rows, limit);
+  search.addEventListener("input", () => {
+    const wanted = search.value.toLowerCase().split(/\s+/);
+    const count = table.keepRows((row) => {
+      const text = words(row).join(" ").toLowerCase();
+      return wanted.every((word) => text.includes(word));
+    });
+    found.textContent = search.value ? `${formatCount(count)} of ${formatCount(rows.length)} ` : "";
+  });
+  return card(title, html("span", {}, found, search), table);
 }

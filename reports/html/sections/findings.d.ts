@@ -16,6 +16,17 @@ interface Finding {
   explained_by_index: number | null;
 }
 
+interface Excerpt {
+  path: string;
+  line: number;
+  first_line: number;
+  lines: string[];
+}
+
+/** The plot that bears a finding out, or nothing where the report lacks the data. */
+type Proof = (finding: Finding, report: HpcReport) => Child;
+
 interface HpcReport {
+  excerpts?: Excerpt[];
   findings: Finding[];
 }

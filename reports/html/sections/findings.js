@@ -1,19 +1,17 @@
 (() => {
-  const OPEN_FINDINGS = 5;
+  const OPEN_FINDINGS = 3;
 
   /**
-   * @param {string} summary
-   * @param {Node} content
+   * @param {Finding} finding
+   * @param {Excerpt[]} excerpts
    */
-  function disclosure(summary, content) {
-    return html("details", { class: "more" }, html("summary", {}, summary), content);
-  }
-
-  /** @param {Finding} finding */
-  function source({ site, source_line: text }) {
+  function source({ site, source_line: text }, excerpts) {
     if (!site) return null;
-    const number = html("span", { class: "line-number" }, String(site.line ?? ""));
-    return html("div", {}, siteLabel(site), text && html("pre", { class: "source" }, number, code(text.trim())));
+    const excerpt = excerpts.find(({ path, line }) => path === site.path && line === site.line);
+    const first = excerpt?.first_line ?? site.line ?? 0;
+    const rows = (excerpt?.lines ?? (text ? [text.trim()] : [])).map((line, at) =>
+      html(first + at === site.line ? "mark" : "span", {}, html("span", { class: "line-number" }, String(first + at)), code(line)));
+    return html("div", {}, siteLabel(site), rows.length > 0 && html("pre", { class: "source" }, ...rows));
   }
 
   /** @param {Finding} finding */
@@ -49,26 +47,46 @@
   }
 
   /**
+   * Filled when the finding first opens, since most never do.
+   * @param {HTMLDetailsElement} block
    * @param {Finding} finding
+   * @param {HpcReport} report
+   */
+  function proof(block, finding, report) {
+    const place = html("div", { class: "proof" });
+    const draw = proofs.get(finding.rule);
+    block.addEventListener("toggle", () => {
+      if (draw && block.open && !place.firstChild) populate(place, {}, guarded(() => [draw(finding, report)]));
+    });
+    return place;
+  }
+
+  /**
+   * @param {HpcReport} report
    * @param {number} index
    * @param {Child} symptoms
    */
-  function findingBlock(finding, index, symptoms) {
+  function findingBlock(report, index, symptoms) {
+    const finding = report.findings[index];
     const { rule, severity, summary, ranks, notes, remedy } = finding;
-    const link = html("a", { href: `#finding-${index}`, title: "Link to this finding" }, code(rule));
-    return html("details", { id: `finding-${index}`, class: `finding card tone-${severity}` },
+    const id = `finding-${index}`;
+    const block = html("details", { id, class: `finding card tone-${severity}` });
+    return populate(block, {}, [
       html("summary", {}, badge(severity, severity), " ", html("h3", {}, summary), ranks && muted(` (${formatRanks(ranks)})`)),
       html("div", { class: "flow" },
         facts([
-          ["Where", source(finding)],
+          ["Where", source(finding, report.excerpts ?? [])],
           ["Cost", finding.cost.text],
           ["Fix", finding.fix && html("strong", {}, finding.fix)],
-          ["Try", remedy && html("pre", { class: "remedy" }, code(remedy))],
+          ["Try", remedy && html("div", { class: "remedy" }, html("pre", {}, code(remedy)), copyButton("Copy", () => remedy))],
           ["Notes", notes.length > 0 && html("div", {}, ...notes.map((note) => html("p", {}, note)))],
-          ["Explains", symptoms],
-          ["Details", details(finding)],
-          ["Rule", html("span", {}, link, muted(" · more from ", code(`hpcdiag explain ${rule}`)))],
-        ])));
+        ]),
+        proof(block, finding, report),
+        facts([["Explains", symptoms], ["Details", details(finding)]]),
+        html("p", { class: "finding-foot" },
+          html("span", {}, html("a", { href: `#${id}`, title: "Link to this finding" }, code(rule)), muted(" · more from ", code(`hpcdiag explain ${rule}`))),
+          copyButton("Copy link", () => new URL(`#${id}`, location.href).href))),
+    ]);
   }
 
   /** @param {Finding} finding */
@@ -81,12 +99,13 @@
     id: "findings",
     title: "Findings",
     order: 30,
-    render({ findings, verdict }) {
+    render(report) {
+      const { findings, verdict } = report;
       if (findings.length === 0) return null;
       return verdict.causes.map((cause, position) => {
-        const folded = cause.symptoms.map((index) => findingBlock(findings[index], index, null));
+        const folded = cause.symptoms.map((index) => findingBlock(report, index, null));
         const symptoms = folded.length > 0 && populate(html("div"), { class: "symptoms flow" }, folded);
-        const block = findingBlock(findings[cause.finding], cause.finding, symptoms);
+        const block = findingBlock(report, cause.finding, symptoms);
         block.open = cause.severity !== "note" && position < OPEN_FINDINGS;
         return block;
       });

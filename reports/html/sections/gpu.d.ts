@@ -4,8 +4,6 @@ interface GpuActivity {
   total_ns: number;
 }
 
-type LaneBlock = [start_ns: number, length_ns: number, covered_ns: number, count: number, name: number, kind: number];
-
 interface GpuTimeline {
   lanes: { title: string; blocks: LaneBlock[] }[];
   names: string[];

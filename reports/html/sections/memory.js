@@ -56,6 +56,32 @@
     ];
   }
 
+  /**
+   * @param {Finding} finding
+   * @param {HpcReport} report
+   */
+  function blamedRanks(finding, { memory }) {
+    return memory.ranks.filter(({ rank }) => hasRank(finding.ranks, rank));
+  }
+
+  /** @type {Proof} */
+  function objectsProof(finding, report) {
+    const rank = blamedRanks(finding, report).find((each) => usedKinds(each).length > 0);
+    return rank ? captioned(`Live objects on rank ${rank.rank}`, objectsView(rank).render()) : null;
+  }
+
+  /** @type {Proof} */
+  function memoryProof(finding, report) {
+    const ranks = blamedRanks(finding, report);
+    const heap = report.memory.heap?.ranks.find(({ rank }) => hasRank(finding.ranks, rank));
+    if (heap) return captioned(`Live bytes by owner on rank ${heap.rank}`, ownersView(heap, ranks).render());
+    return ranks.length > 0 && captioned("Memory over time", memoryView("Anonymous memory", ranks, "anonymous_bytes").render());
+  }
+
+  registerProof(["handle-leak", "request-leak", "request-pileup"], objectsProof);
+  registerProof(["memory-growth"], memoryProof);
+  registerProof(["region-leak"], (finding, report) => (finding.cost.bytes && report.memory.heap ? memoryProof : objectsProof)(finding, report));
+
   registerSection({
     id: "memory",
     title: "Memory",

@@ -3,13 +3,6 @@
   const SPARK = { width: 96, height: 16 };
   const SPARK_LEAST_BYTES = 65535;
 
-  /** @param {number} fraction */
-  function shareBar(fraction) {
-    const fill = html("span");
-    fill.style.width = `${100 * Math.min(fraction, 1)}%`;
-    return html("span", { class: "share" }, formatPercent(fraction), html("span", { class: "bar" }, fill));
-  }
-
   /** @type {Column<CallTotals>} */
   const FUNCTION_COLUMN = { title: "Function", cell: (row) => code(row.function), key: (row) => row.function };
 
@@ -72,15 +65,8 @@
       ...TOTAL_COLUMNS,
       { title: "Message sizes", cell: (row) => histogram(row.sizes, largest) },
     ];
-    const body = html("div", {}, dataTable(columns, sites, SHOWN_ROWS));
-    const search = html("input", { type: "search", placeholder: "Filter by name or file", "aria-label": "Filter call sites" });
-    search.addEventListener("input", () => {
-      const wanted = search.value.trim().toLowerCase();
-      const matches = sites.filter(({ function: name, site }) =>
-        [name, formatPlace(site), site.function, site.library].join(" ").toLowerCase().includes(wanted));
-      body.replaceChildren(matches.length > 0 ? dataTable(columns, matches, SHOWN_ROWS) : muted("No call site matches."));
-    });
-    return card("By call site", search, body);
+    return searchableTable("By call site", columns, sites, SHOWN_ROWS,
+      ({ function: name, site }) => [name, formatPlace(site), site.function, site.library]);
   }
 
   registerSection({

@@ -1,21 +1,22 @@
-"""Opens an HTML report in headless Chromium."""
+"""Opens HTML reports in headless Chromium, of which each test process starts one."""
 
+import atexit
+import fcntl
+import functools
 import json
-import os
 import re
 import shutil
+import subprocess
 import tempfile
 from html.parser import HTMLParser
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder
 
-from .paths import Unavailable
+from .paths import ROOT, Unavailable
 from .process import run
 
-_FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
-          "--disable-background-networking", "--disable-component-update",
-          "--enable-logging=stderr", "--dump-dom"]
+_NPM_LIMIT_S = 600
 _VOID_TAGS = {"meta", "input", "br", "hr", "img", "link"}
 _DATA = re.compile(r'(?<=id="report-data">)[^<]*')
 
@@ -37,23 +38,77 @@ class _Parser(HTMLParser):
         self.tree.data(data)
 
 
-def render(page: str) -> Element:
-    """The page's DOM once drawn. A script error or a refused request fails the test."""
+def _install_driver() -> None:
+    with open(ROOT / "package-lock.json") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        probe = "require.resolve('playwright-core'), require.resolve('axe-core')"
+        if run(["node", "-e", probe], cwd=ROOT).returncode != 0:
+            run(["npm", "ci", "--no-audit", "--no-fund"], cwd=ROOT, timeout=_NPM_LIMIT_S).expect(0)
+
+
+@functools.cache
+def _driver() -> "subprocess.Popen[str]":
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        raise Unavailable("chromium is not installed")
-    sandbox = ["--no-sandbox"] if os.geteuid() == 0 else []
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        file = Path(folder, "report.html")
-        file.write_text(page, encoding="utf-8")
-        result = run([chromium, *_FLAGS, *sandbox, f"--user-data-dir={folder}/profile",
-                      file.as_uri()]).expect(0)
-    assert ":CONSOLE" not in result.stderr, result.stderr
+    if not chromium or not shutil.which("npm"):
+        raise Unavailable("chromium or npm is not installed")
+    _install_driver()
+    driver = subprocess.Popen(["node", Path(__file__).with_suffix(".mjs"), chromium], text=True,
+                              stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8")
+    atexit.register(driver.communicate)
+    return driver
+
+
+def _ask(*request: Any) -> Any:
+    driver = _driver()
+    assert driver.stdin and driver.stdout
+    print(json.dumps(request), file=driver.stdin, flush=True)
+    line = driver.stdout.readline()
+    assert line, "the browser has ended"
+    answer = json.loads(line)
+    assert not answer["complaints"], "\n".join(answer["complaints"])
+    return answer["result"]
+
+
+class Tab:
+    """A page, until the next is opened. A console error or a request fails the test."""
+
+    def __init__(self, page: str, anchor: str = "", theme: str = "light", width: int = 1280):
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "report.html")
+            file.write_text(page, encoding="utf-8")
+            _ask("open", file.as_uri() + anchor, theme, width)
+        self.assert_drawn()
+
+    def __call__(self, method: str, *arguments: Any) -> Any:
+        """Calls a method of Playwright's page: tab("click", "#id"), tab("keyboard.press", "+")."""
+        return _ask("call", method, *arguments)
+
+    def evaluate(self, body: str) -> Any:
+        """What the JavaScript function `body` returns."""
+        return self("evaluate", f"(async () => {{{body}}})()")
+
+    def texts(self, selector: str) -> list[str]:
+        return list(self.evaluate(f"return [...document.querySelectorAll({json.dumps(selector)})]"
+                                  ".map((node) => node.textContent)"))
+
+    def assert_drawn(self) -> None:
+        failures = [it for it in self.texts("p.tone-error") if "could not be drawn" in it]
+        assert not failures, failures
+
+    def accessibility_faults(self) -> list[str]:
+        """Those that axe-core calls serious or critical."""
+        return list(_ask("audit"))
+
+
+def page_of(capture: Path) -> str:
+    return (capture / "report.html").read_text(encoding="utf-8")
+
+
+def render(page: str) -> Element:
+    """The page's DOM once drawn."""
     parser = _Parser()
-    parser.feed(result.stdout)
-    dom = parser.tree.close()
-    assert "could not be drawn" not in text(dom, ".//main"), text(dom, ".//main")
-    return dom
+    parser.feed(Tab(page)("content"))
+    return parser.tree.close()
 
 
 def text(dom: Element, path: str) -> str:
@@ -70,9 +125,5 @@ def with_data(page: str, **members: Any) -> str:
 
 
 def evaluate(page: str, body: str) -> Any:
-    """What the JavaScript function `body` returns on the drawn page, whose policy is lifted."""
-    page = re.sub(r'<meta http-equiv="Content-Security-Policy"[^>]*>', "", page)
-    script = ("<script>addEventListener('load', () => document.body.dataset.result = "
-              f"JSON.stringify((() => {{{body}}})()))</script>")
-    dom = render(page.replace("</body>", script + "</body>"))
-    return json.loads(dom.findall("body")[0].attrib["data-result"])
+    """What the JavaScript function `body` returns on the drawn page."""
+    return Tab(page).evaluate(body)
