@@ -17,6 +17,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/hpcdiag)
 
+# Libraries from a module or Spack must still be found once those are unloaded.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
 find_package(PkgConfig REQUIRED)
 find_package(Python3 3.6 REQUIRED COMPONENTS Interpreter)
 find_package(Threads REQUIRED)
@@ -29,6 +32,7 @@ add_subdirectory(libprobe)
 add_subdirectory(analyzers)
 add_subdirectory(reports)
 add_subdirectory(tools)
+add_subdirectory(packaging)
 
 if(HPCDIAG_TESTS)
   enable_testing()

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "analyzers/model/wording.hpp"
+#include "reports/headline.hpp"
 
 namespace hpcdiag::reports {
 namespace {
@@ -35,12 +36,6 @@ void write_one_line(const Finding& finding, TextWriter& out) {
   write_headline(finding, Style::kPlain, out);
   if (finding.site) out.write(" at " + location_text(*finding.site));
   out.end_line();
-}
-
-std::string tidy_source(std::string line) {
-  std::replace(line.begin(), line.end(), '\t', ' ');
-  line.erase(line.find_last_not_of(" \r\n") + 1);
-  return line.erase(0, line.find_first_not_of(' '));
 }
 
 void write_site(const Finding& finding, TextWriter& out) {

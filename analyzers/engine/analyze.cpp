@@ -9,6 +9,7 @@
 #include "analyzers/engine/completeness.hpp"
 #include "analyzers/engine/explanations.hpp"
 #include "analyzers/engine/registry.hpp"
+#include "analyzers/model/fingerprint.hpp"
 
 namespace hpcdiag {
 namespace {
@@ -46,10 +47,11 @@ struct Pass {
 
 // A plain process uses no MPI, OpenMP or CUDA.
 Pass visit_images(std::span<const ImagePlace> images, bool with_plain, size_t threads,
-                  Symbols& symbols) {
+                  Symbols& symbols, const Progress& progress) {
   const auto visit_share = [&](size_t first) {
     Pass pass;
     for (size_t at = first; at < images.size(); at += threads) {
+      if (first == 0 && progress) progress(at + 1, images.size());
       const Process process = load_process(images[at]);
       const bool plain = process.identified() && !process.damaged() && process.info().uses == 0;
       if (with_plain || !plain) pass.visit(process, images[at], symbols);
@@ -133,7 +135,7 @@ void finish_rules(Pass& pass, const Gaps& gaps, Report& report) {
 
 }  // namespace
 
-Report analyze(const std::string& folder, unsigned threads) {
+Report analyze(const std::string& folder, unsigned threads, const Progress& progress) {
   const CaptureIndex index = index_capture(folder);
   const std::optional<Job> manifest = read_job(folder);
   if (!manifest && index.containers == 0) {
@@ -154,9 +156,9 @@ Report analyze(const std::string& folder, unsigned threads) {
                               std::max(std::thread::hardware_concurrency(), 1U), kMostThreads});
 
   Symbols symbols(folder);
-  Pass pass = visit_images(index.images, false, workers, symbols);
+  Pass pass = visit_images(index.images, false, workers, symbols, progress);
   if (pass.completeness.processes() == 0 && !job.expects_ranks) {
-    pass = visit_images(index.images, true, workers, symbols);
+    pass = visit_images(index.images, true, workers, symbols, progress);
   }
   symbols.save_cache();
 
@@ -165,6 +167,7 @@ Report analyze(const std::string& folder, unsigned threads) {
   for (std::string& note : symbols.notes()) report.run.notes.push_back(std::move(note));
   for (const auto& summary : pass.summaries) summary->finish(report);
   finish_rules(pass, gaps, report);
+  set_fingerprints(report.findings);
   return report;
 }
 

@@ -1,6 +1,7 @@
 // From a capture to its Report.
 #pragma once
 
+#include <functional>
 #include <string_view>
 
 #include "analyzers/model/input_error.hpp"
@@ -8,10 +9,13 @@
 
 namespace hpcdiag {
 
+// Told, from the calling thread, about how many of the capture's processes have been read.
+using Progress = std::function<void(size_t done, size_t all)>;
+
 // Throws InputError if `folder` is not a capture. A damaged or empty capture gives a Report that is
 // not complete. Resolved symbols are left in the folder if it is writable. The Report does not
 // depend on `threads`; 0 chooses by the size of the capture.
-Report analyze(const std::string& folder, unsigned threads = 0);
+Report analyze(const std::string& folder, unsigned threads = 0, const Progress& progress = {});
 
 struct RuleInfo {
   std::string_view name;

@@ -45,6 +45,7 @@ struct Finding {
   std::vector<std::string> notes;
   Value::Object evidence;
   std::optional<size_t> explained_by;  // index in Report::findings
+  std::string fingerprint;
 };
 
 }  // namespace hpcdiag

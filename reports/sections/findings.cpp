@@ -1,4 +1,4 @@
-#include "analyzers/model/wording.hpp"
+#include "reports/finding_json.hpp"
 #include "reports/finding_text.hpp"
 #include "reports/section.hpp"
 
@@ -13,23 +13,20 @@ void write_text(const Report& report, TextWriter& out) {
 Value finding_json(const Report& report, const Finding& finding) {
   const size_t cause = finding.explained_by.value_or(report.findings.size());
   const bool explained = cause < report.findings.size();
-  return Value::Object{{"rule", finding.rule},
-                       {"severity", std::string(severity_name(finding.severity))},
-                       {"summary", finding.summary},
-                       {"ranks", or_null(finding.ranks.text())},
-                       {"site", finding.site ? location_json(*finding.site) : Value()},
-                       {"source_line", or_null(finding.source_line)},
-                       {"stack", list_json(finding.stack, location_json)},
-                       {"count", or_null(finding.count)},
-                       {"cost", Value::Object{{"seconds", or_null(finding.cost.seconds)},
-                                              {"bytes", or_null(finding.cost.bytes)},
-                                              {"text", or_null(finding.cost.text)}}},
-                       {"fix", or_null(finding.fix)},
-                       {"remedy", or_null(finding.remedy)},
-                       {"notes", list_json(finding.notes)},
-                       {"evidence", finding.evidence},
-                       {"explained_by", explained ? Value(report.findings[cause].rule) : Value()},
-                       {"explained_by_index", explained ? Value(cause) : Value()}};
+  Value::Object members = finding_brief_json(finding);
+  members.insert(members.end(),
+                 {{"source_line", or_null(finding.source_line)},
+                  {"stack", list_json(finding.stack, location_json)},
+                  {"cost", Value::Object{{"seconds", or_null(finding.cost.seconds)},
+                                         {"bytes", or_null(finding.cost.bytes)},
+                                         {"text", or_null(finding.cost.text)}}},
+                  {"fix", or_null(finding.fix)},
+                  {"remedy", or_null(finding.remedy)},
+                  {"notes", list_json(finding.notes)},
+                  {"evidence", finding.evidence},
+                  {"explained_by", explained ? Value(report.findings[cause].rule) : Value()},
+                  {"explained_by_index", explained ? Value(cause) : Value()}});
+  return members;
 }
 
 void add_json(const Report& report, Value::Object& members) {

@@ -1,26 +1,16 @@
 // What was run, and whether all of it was seen.
-#include <fmt/core.h>
-
 #include "analyzers/model/wording.hpp"
+#include "reports/headline.hpp"
 #include "reports/section.hpp"
 
 namespace hpcdiag::reports {
 namespace {
 
-std::string figures(const RunSummary& run) {
-  std::string text = run.ranks == 0
-                         ? "no ranks recorded"
-                         : plural(run.ranks, "rank") + " on " + plural(run.hosts, "host");
-  if (run.wall_s) text += ", " + duration_text(*run.wall_s);
-  if (run.exit_status) text += fmt::format(", exit status {}", *run.exit_status);
-  return text;
-}
-
 void write_text(const Report& report, TextWriter& out) {
   const RunSummary& run = report.run;
   out.write("hpcdiag: ", Style::kStrong);
-  out.write(run.command.empty() ? figures(run)
-                                : command_text(run.command) + " (" + figures(run) + ')');
+  out.write(run.command.empty() ? run_figures(run)
+                                : command_text(run.command) + " (" + run_figures(run) + ')');
   out.end_line();
   if (!run.complete) {
     out.paragraph();

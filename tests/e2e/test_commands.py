@@ -47,7 +47,7 @@ def test_version_and_help(hpcdiag):
     (["run", "--fail-on", "eror", "--", "touch", "ran"], "Did you mean 'error'?"),
     (["exec"], "PROGRAM is required"),
     (["check"], "DIR is required"),
-    (["check", "a", "b"], "not expected: b"),
+    (["report", "a", "b"], "not expected: b"),
     (["check", "missing"], "missing"),
     (["check", "."], "capture"),
     (["check", ".", "--fail-on", ","], "--fail-on needs"),

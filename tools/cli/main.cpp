@@ -3,15 +3,22 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include "analyzers/engine/analyze.hpp"
+#include "analyzers/model/suggest.hpp"
+#include "reports/json_text.hpp"
+#include "reports/section.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/output.hpp"
-#include "tools/cli/suggest.hpp"
 #include "tools/cli/support/error.hpp"
+#include "tools/cli/support/system.hpp"
 
 namespace hpcdiag::cli {
 namespace {
 
 using Kind = Option::Kind;
+
+constexpr const char* kSummary =
+    "Finds what is wrong with an HPC job, on which line, and how to fix it.";
 
 void declare(CLI::App& parser, const Option& option) {
   const std::string names =
@@ -77,10 +84,45 @@ const Command* find_command(const std::vector<Command>& commands, const Words& w
               " 'hpcdiag --help' lists them");
 }
 
+// What the man pages and the shell completion are generated from.
+std::string describe(const std::vector<Command>& commands) {
+  using reports::list_json;
+  const auto option_json = [](const Option& option) {
+    static constexpr std::array kKinds = {"flag",    "value",    "optional-value",
+                                          "operand", "operands", "command-line"};
+    return Value::Object{{"kind", kKinds.at(static_cast<size_t>(option.kind))},
+                         {"name", option.name},
+                         {"short_name", option.short_name},
+                         {"value_name", option.value_name},
+                         {"help", option.help},
+                         {"choices", list_json(option.choices)}};
+  };
+  const auto command_json = [&](const Command& command) {
+    return Value::Object{{"name", command.name},
+                         {"summary", command.summary},
+                         {"footer", command.footer},
+                         {"options", list_json(command.options, option_json)}};
+  };
+  const auto rule_json = [](const RuleInfo& rule) {
+    return Value::Object{{"name", std::string(rule.name)},
+                         {"family", std::string(rule.family)},
+                         {"summary", std::string(rule.summary)},
+                         {"page", std::string(rule.page)}};
+  };
+  return reports::json_text(Value::Object{{"version", HPCDIAG_VERSION},
+                                          {"summary", kSummary},
+                                          {"commands", list_json(commands, command_json)},
+                                          {"rules", list_json(rule_catalogue(), rule_json)}},
+                            reports::JsonLayout::kIndented);
+}
+
 int dispatch(Words words) {
   const std::vector<Command> commands = all_commands();
-  CLI::App parser("Finds what is wrong with an HPC job, on which line, and how to fix it.",
-                  "hpcdiag");
+  if (words == Words{"--describe-internal"}) {
+    print(describe(commands));
+    return kExitClean;
+  }
+  CLI::App parser(kSummary, "hpcdiag");
   parser.set_version_flag("--version", "hpcdiag " HPCDIAG_VERSION);
   parser.require_subcommand(0, 1);
   parser.footer("Start with: hpcdiag run -- mpirun -n 4 ./app");

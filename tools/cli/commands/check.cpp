@@ -1,21 +1,78 @@
+#include <fmt/core.h>
 #include <unistd.h>
 
-#include "analyzers/engine/analyze.hpp"
+#include "analyzers/model/input_error.hpp"
+#include "analyzers/model/wording.hpp"
 #include "reports/report.hpp"
 #include "tools/cli/gate.hpp"
 #include "tools/cli/output.hpp"
+#include "tools/cli/settings.hpp"
+#include "tools/cli/support/error.hpp"
 
 namespace hpcdiag::cli {
 namespace {
 
-int check(const Arguments& arguments) {
-  const Gate gate(arguments);
-  const Report report = analyze(arguments.operand("DIR"));
+constexpr const char* kWriteBaseline = "--write-baseline";
+
+int worst_of(const std::vector<int>& statuses) {
+  for (const int status : {kExitBadInput, kExitFinding, kExitCannotVouch}) {
+    if (std::count(statuses.begin(), statuses.end(), status) != 0) return status;
+  }
+  return kExitClean;
+}
+
+int print_verdict(const Report& report, const Gate& gate) {
   const Verdict verdict = gate.judge(report);
-  const std::string findings =
+  std::string text =
       reports::render_findings(report, verdict.findings, {.colour = wants_colour(STDOUT_FILENO)});
-  print(findings + (findings.empty() || findings.ends_with("\n\n") ? "" : "\n") + verdict.line());
+  if (!text.empty() && !text.ends_with("\n\n")) text += '\n';
+  const std::string aside = set_aside_text(*report.part<SetAside>());
+  if (!aside.empty()) text += "set aside: " + aside + '\n';
+  print(text + verdict.line());
   return verdict.exit_status();
+}
+
+// The captures are then judged against it, so that only a doubt can keep them from passing.
+void write_baseline(Arguments& arguments) {
+  const std::string path = *arguments.value(kWriteBaseline);
+  const std::string option = Settings::baseline_option().name;
+  arguments.given.erase(option);
+  Settings settings(arguments);
+  Baseline baseline;
+  for (const std::string& folder : arguments.values("DIR"))
+    baseline.add(settings.report_on(folder));
+  baseline.write(path);
+  print(fmt::format("wrote {} to {}\n", plural(baseline.size(), "finding"),
+                    reports::terminal_safe(path)));
+  arguments.given[option] = {path};
+}
+
+int check(const Arguments& given) {
+  Arguments arguments = given;
+  const Gate gate(Settings(arguments).arguments());
+  if (arguments.has(kWriteBaseline)) write_baseline(arguments);
+  Settings settings(arguments);
+
+  const std::vector<std::string> folders = arguments.values("DIR");
+  const bool several = folders.size() > 1;
+  std::vector<int> statuses;
+  for (const std::string& folder : folders) {
+    if (several) print("== " + reports::terminal_safe(folder) + '\n');
+    try {
+      statuses.push_back(print_verdict(settings.report_on(folder), gate));
+    } catch (const InputError& error) {
+      say(error.what());
+      statuses.push_back(kExitBadInput);
+    }
+  }
+  for (const std::string& unused : settings.unused_suppressions()) {
+    say("the suppression at " + unused + " matched nothing");
+  }
+  if (several) {
+    print(fmt::format("== {} of {} captures passed\n",
+                      std::count(statuses.begin(), statuses.end(), kExitClean), folders.size()));
+  }
+  return worst_of(statuses);
 }
 
 }  // namespace
@@ -23,14 +80,20 @@ int check(const Arguments& arguments) {
 Command check_command() {
   Command command{
       .name = "check",
-      .summary = "Pass or fail a capture, for CI",
-      .options = {{.kind = Option::Kind::kOperand, .name = "DIR", .help = "The capture"}},
+      .summary = "Pass or fail captures, for CI",
+      .options = {{.kind = Option::Kind::kOperands, .name = "DIR", .help = "One capture or more"}},
       .run = check,
       .footer =
           "LIST is 'error' unless given. A severity also selects the worse ones.\n"
           "Exit status: 0 clean, 1 a selected finding, 2 bad usage or unreadable input,\n"
-          "3 no selected finding, but the capture cannot vouch for the run."};
+          "3 no selected finding, but a capture cannot vouch for its run."};
   command.add(Gate::options());
+  command.add({Settings::config_option(),
+               Settings::baseline_option(),
+               {.kind = Option::Kind::kValue,
+                .name = kWriteBaseline,
+                .help = "Accept the present findings, by writing them to FILE",
+                .value_name = "FILE"}});
   return command;
 }
 

@@ -1,10 +1,11 @@
 #include <fmt/core.h>
 
 #include "analyzers/engine/analyze.hpp"
+#include "analyzers/model/suggest.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/output.hpp"
-#include "tools/cli/suggest.hpp"
 #include "tools/cli/support/error.hpp"
+#include "tools/cli/support/system.hpp"
 
 namespace hpcdiag::cli {
 namespace {

@@ -1,74 +1,78 @@
 #include "reports/report.hpp"
 
-#include <unistd.h>
-
-#include <array>
+#include <fmt/core.h>
 
 #include "analyzers/engine/analyze.hpp"
-#include "tools/cli/command.hpp"
-#include "tools/cli/output.hpp"
+#include "reports/formats/ci_formats.hpp"
+#include "tools/cli/formats.hpp"
+#include "tools/cli/gate.hpp"
+#include "tools/cli/settings.hpp"
 #include "tools/cli/support/error.hpp"
 #include "tools/cli/support/system.hpp"
 
 namespace hpcdiag::cli {
 namespace {
 
-struct Format {
-  const char* name;
-  const char* suffix;
-  std::string (*render)(const Report&, bool colour);
-};
+constexpr const char* kSourceRoot = "--source-root";
 
-// The first is the default.
-constexpr auto kFormats = std::to_array<Format>({
-    {"text", ".txt",
-     [](const Report& report, bool colour) {
-       return reports::render_text(report, {.colour = colour});
-     }},
-    {"html", ".html", [](const Report& report, bool) { return reports::render_html(report); }},
-    {"json", ".json", [](const Report& report, bool) { return reports::render_json(report); }},
-});
-
-const Format& chosen_format(const Arguments& arguments) {
-  const std::optional<std::string> name = arguments.value("--format");
-  const std::string file = arguments.value("--output").value_or("");
-  for (const Format& format : kFormats) {
-    if (name ? *name == format.name : file.ends_with(format.suffix)) return format;
-  }
-  return kFormats.front();
+Words formats() {
+  return {"text", "html", "json", "markdown", "sarif", "junit"};
 }
 
-int report(const Arguments& arguments) {
-  const Report report = analyze(arguments.operand("DIR"));
-  const Format& format = chosen_format(arguments);
-  const std::string file = arguments.value("--output").value_or("-");
-  if (file == "-") {
-    print(format.render(report, wants_colour(STDOUT_FILENO)));
-  } else {
-    write_file(file, format.render(report, false));
+reports::RuleHelp rule_help(const std::string& name) {
+  for (const RuleInfo& rule : rule_catalogue()) {
+    if (rule.name == name) return {std::string(rule.summary), std::string(rule.page)};
   }
+  return {};
+}
+
+std::string source_root(const Arguments& arguments) {
+  const std::string given = arguments.value(kSourceRoot).value_or(".");
+  if (const auto root = real_path(given)) return *root;
+  // The capture may be read where the checkout is not.
+  if (given.starts_with('/')) return given;
+  throw Error(fmt::format("{}: there is no folder '{}'. Name the checkout's", kSourceRoot, given));
+}
+
+int report(const Arguments& given) {
+  Settings settings(given);
+  const Arguments& arguments = settings.arguments();
+  const Gate gate(arguments);
+  const Report report = settings.report_on(arguments.operand("DIR"));
+  write_formatted(arguments, formats(), [&](const std::string& format, bool colour) {
+    if (format == "html") return reports::render_html(report);
+    if (format == "json") return reports::render_json(report);
+    if (format == "markdown") return reports::render_markdown(report);
+    if (format == "sarif") {
+      return reports::render_sarif(report, {source_root(arguments), HPCDIAG_VERSION, rule_help});
+    }
+    if (format == "junit") {
+      const Verdict verdict = gate.judge(report);
+      return reports::render_junit(report, {verdict.findings, verdict.failures, verdict.doubts});
+    }
+    return reports::render_text(report, {.colour = colour});
+  });
   return kExitClean;
 }
 
 }  // namespace
 
 Command report_command() {
-  Words formats;
-  for (const Format& format : kFormats) formats.emplace_back(format.name);
-  return {.name = "report",
-          .summary = "Write the diagnosis of a capture",
-          .options = {{.kind = Option::Kind::kOperand, .name = "DIR", .help = "The capture"},
-                      {.kind = Option::Kind::kValue,
-                       .name = "--format",
-                       .help = join(formats, ", ") + " (default: by FILE's suffix, or text)",
-                       .value_name = "FORMAT",
-                       .choices = formats},
-                      {.kind = Option::Kind::kValue,
-                       .name = "--output",
-                       .help = "Write to FILE instead of standard output",
-                       .value_name = "FILE",
-                       .short_name = "-o"}},
-          .run = report};
+  Command command{
+      .name = "report",
+      .summary = "Write the diagnosis of a capture",
+      .options = {{.kind = Option::Kind::kOperand, .name = "DIR", .help = "The capture"}},
+      .run = report,
+      .footer = "The options that 'check' has too decide which JUnit test cases fail."};
+  command.add(format_options(formats()));
+  command.add({{.kind = Option::Kind::kValue,
+                .name = kSourceRoot,
+                .help = "SARIF paths are relative to this folder (default: the working folder)",
+                .value_name = "DIR"},
+               Settings::config_option(),
+               Settings::baseline_option()});
+  command.add(Gate::options());
+  return command;
 }
 
 }  // namespace hpcdiag::cli

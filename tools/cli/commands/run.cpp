@@ -7,7 +7,6 @@
 #include <ctime>
 
 #include "analyzers/capture/job.hpp"
-#include "analyzers/engine/analyze.hpp"
 #include "libprobe/format/environment.hpp"
 #include "reports/report.hpp"
 #include "tools/cli/gate.hpp"
@@ -18,6 +17,7 @@
 #include "tools/cli/launch/step.hpp"
 #include "tools/cli/launch/supervisor.hpp"
 #include "tools/cli/output.hpp"
+#include "tools/cli/settings.hpp"
 #include "tools/cli/support/execute.hpp"
 
 namespace hpcdiag::cli {
@@ -81,9 +81,9 @@ bool succeeds(const std::function<void()>& action) {
 }
 
 // Returns the gate's exit status.
-int diagnose(const CaptureFolder& folder, const std::optional<Gate>& gate) {
+int diagnose(const CaptureFolder& folder, Settings& settings, const std::optional<Gate>& gate) {
   Report report;
-  if (!succeeds([&] { report = analyze(folder.absolute_path()); })) return kExitBadInput;
+  if (!succeeds([&] { report = settings.report_on(folder.absolute_path()); })) return kExitBadInput;
   const bool has_page = succeeds(
       [&] { write_file(folder.absolute_path() + "/report.html", reports::render_html(report)); });
   print_to_stderr("\n" + reports::render_text(report, {.colour = wants_colour(STDERR_FILENO)}) +
@@ -97,14 +97,14 @@ int diagnose(const CaptureFolder& folder, const std::optional<Gate>& gate) {
 }
 
 // In a child, so that not even a crash or the out-of-memory killer costs the job its exit status.
-int diagnose_apart(Supervisor& supervisor, const CaptureFolder& folder,
+int diagnose_apart(Supervisor& supervisor, const CaptureFolder& folder, Settings& settings,
                    const std::optional<Gate>& gate) {
   Supervisor::Ending ending{.status = kExitBadInput};
   succeeds([&] {
     ending = supervisor.run([&] {
       std::signal(SIGPIPE, SIG_IGN);
       std::signal(SIGXFSZ, SIG_IGN);
-      return diagnose(folder, gate);
+      return diagnose(folder, settings, gate);
     });
   });
   if (ending.signal == 0) return ending.status;
@@ -114,8 +114,12 @@ int diagnose_apart(Supervisor& supervisor, const CaptureFolder& folder,
 }
 
 int run(const Arguments& arguments) {
+  Settings settings(arguments);
+  // A file in the working folder must not change the exit status of a job by itself.
   std::optional<Gate> gate;
-  if (arguments.has_any(Gate::options())) gate.emplace(arguments);
+  if (arguments.has("--check") || arguments.has_any(Gate::options())) {
+    gate.emplace(settings.arguments());
+  }
   JobEnvironment environment = recording_environment(arguments);
   Job job = describe_job(arguments.values("COMMAND"));
 
@@ -125,7 +129,7 @@ int run(const Arguments& arguments) {
   succeeds([&] { write_job(folder.absolute_path(), job); });
 
   if (job.exit_status != 0) gate.reset();
-  const int gate_status = diagnose_apart(supervisor, folder, gate);
+  const int gate_status = diagnose_apart(supervisor, folder, settings, gate);
   return gate ? gate_status : *job.exit_status;
 }
 
@@ -146,9 +150,12 @@ Command run_command() {
       .run = run,
       .footer =
           "Example: hpcdiag run -- mpirun -n 4 ./app input.dat\n"
-          "Exit status: the job's. With --fail-on, a job that succeeded gets that of 'check'."};
+          "Exit status: the job's. With --check, --fail-on or --max-growth, a job that succeeded\n"
+          "gets that of 'check'."};
   command.add(recording_options());
+  command.add({{.name = "--check", .help = "Pass or fail the run as 'check' would"}});
   command.add(Gate::options());
+  command.add({Settings::config_option(), Settings::baseline_option()});
   return command;
 }
 

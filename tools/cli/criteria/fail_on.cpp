@@ -1,10 +1,12 @@
 #include <fmt/core.h>
 
 #include "analyzers/engine/analyze.hpp"
+#include "analyzers/model/suggest.hpp"
 #include "analyzers/model/wording.hpp"
+#include "analyzers/policy/config.hpp"
 #include "tools/cli/gate.hpp"
-#include "tools/cli/suggest.hpp"
 #include "tools/cli/support/error.hpp"
+#include "tools/cli/support/system.hpp"
 
 namespace hpcdiag::cli {
 namespace {
@@ -15,23 +17,11 @@ bool contains(const Words& words, std::string_view word) {
   return std::find(words.begin(), words.end(), word) != words.end();
 }
 
-Words known_names() {
-  Words names;
-  for (const Severity severity : {Severity::kError, Severity::kWarning, Severity::kNote}) {
-    names.emplace_back(severity_name(severity));
-  }
-  for (const RuleInfo& rule : rule_catalogue()) {
-    names.emplace_back(rule.family);
-    names.emplace_back(rule.name);
-  }
-  return names;
-}
-
 Words parse_list(const Arguments& arguments) {
   if (!arguments.has(kOption)) return {std::string(severity_name(Severity::kError))};
   Words list = split(join(arguments.values(kOption), ","), ", ");
   if (list.empty()) throw Error("--fail-on needs a severity, a family or a rule");
-  const Words names = known_names();
+  const Words names = gate_names();
   for (const std::string& item : list) {
     if (contains(names, item)) continue;
     throw Error(fmt::format(

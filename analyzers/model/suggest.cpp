@@ -1,11 +1,11 @@
-#include "tools/cli/suggest.hpp"
+#include "analyzers/model/suggest.hpp"
 
 #include <algorithm>
 #include <cctype>
 #include <numeric>
 #include <utility>
 
-namespace hpcdiag::cli {
+namespace hpcdiag {
 namespace {
 
 // `name` is in lower case.
@@ -24,7 +24,7 @@ size_t edit_distance(std::string_view word, std::string_view name) {
 
 }  // namespace
 
-std::string suggestion(std::string_view word, const Words& names) {
+std::string suggestion(std::string_view word, const std::vector<std::string>& names) {
   size_t best = std::max<size_t>(2, word.size() / 3) + 1;
   std::string nearest;
   for (const std::string& name : names) {
@@ -38,4 +38,4 @@ std::string suggestion(std::string_view word, const Words& names) {
   return nearest.empty() ? "" : " Did you mean '" + nearest + "'?";
 }
 
-}  // namespace hpcdiag::cli
+}  // namespace hpcdiag

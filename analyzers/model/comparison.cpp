@@ -1,0 +1,110 @@
+#include "analyzers/model/comparison.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <tuple>
+
+#include "analyzers/model/heap.hpp"
+#include "analyzers/model/wording.hpp"
+
+namespace hpcdiag {
+namespace {
+
+// Sums over ranks, by place and then by what is there.
+using Figures = std::map<std::pair<Location, std::string>, double>;
+
+Figures mpi_seconds(const Report& report) {
+  Figures figures;
+  for (const CallSite& call : report.mpi.sites) {
+    figures[{call.site, call.totals.function}] += call.totals.seconds;
+  }
+  return figures;
+}
+
+Figures heap_bytes(const Report& report) {
+  Figures figures;
+  for (const HeapHolder& holder : report.part<HeapSummary>()->holders) {
+    figures[{holder.site, holder.owner.name()}] += static_cast<double>(holder.bytes);
+  }
+  return figures;
+}
+
+Figures leaked_bytes(const Report& report) {
+  Figures figures;
+  for (const Finding& finding : report.findings) {
+    if (finding.site && finding.cost.bytes && !finding.explained_by) {
+      figures[{*finding.site, finding.rule}] += static_cast<double>(*finding.cost.bytes);
+    }
+  }
+  return figures;
+}
+
+std::vector<SiteChange> site_changes(const Report& old_report, const Report& new_report,
+                                     Figures (*figures_of)(const Report&)) {
+  using Group = std::tuple<std::string, std::string, std::string>;
+  std::map<std::pair<Group, int>, SiteChange> changes;
+  const auto add = [&](const Report& report, std::optional<double> SiteChange::*side) {
+    std::map<Group, int> seen;
+    for (const auto& [place, figure] : figures_of(report)) {
+      const auto& [site, what] = place;
+      const Group group{file_name(site.path), site.function, what};
+      SiteChange& change = changes[{group, seen[group]++}];
+      change.what = what;
+      change.site = site;
+      change.*side = figure / std::max(report.run.ranks, 1);
+    }
+  };
+  add(old_report, &SiteChange::before);
+  add(new_report, &SiteChange::after);
+
+  std::vector<SiteChange> sorted;
+  for (const auto& [key, change] : changes) sorted.push_back(change);
+  std::stable_sort(sorted.begin(), sorted.end(), [](const SiteChange& a, const SiteChange& b) {
+    return std::abs(a.change()) > std::abs(b.change());
+  });
+  return sorted;
+}
+
+bool was_judged(const Report& report, const std::string& rule) {
+  return report.run.complete &&
+         std::any_of(report.rules.begin(), report.rules.end(), [&](const RuleOutcome& outcome) {
+           return outcome.rule == rule && outcome.status != RuleStatus::kNotEvaluated;
+         });
+}
+
+void compare_findings(const Report& old_report, const Report& new_report, Comparison& comparison) {
+  std::map<std::string, Severity> gone;
+  for (const Finding& finding : old_report.findings) gone[finding.fingerprint] = finding.severity;
+  for (const Finding& finding : new_report.findings) {
+    const auto known = gone.extract(finding.fingerprint);
+    const bool remains = !known.empty() && finding.severity <= known.mapped();
+    (remains ? comparison.remaining : comparison.added).push_back(finding);
+  }
+  for (const Finding& finding : old_report.findings) {
+    if (!gone.contains(finding.fingerprint)) continue;
+    (was_judged(new_report, finding.rule) ? comparison.fixed : comparison.unverified)
+        .push_back(finding);
+  }
+}
+
+}  // namespace
+
+Comparison compare(const Report& old_report, const Report& new_report) {
+  Comparison comparison;
+  comparison.old_run = old_report.run;
+  comparison.new_run = new_report.run;
+  if (old_report.run.wall_s.value_or(0) > 0 && new_report.run.wall_s) {
+    comparison.slowdown = *new_report.run.wall_s / *old_report.run.wall_s - 1;
+  }
+  comparison.old_peak_bytes = old_report.memory.peak_resident_bytes;
+  comparison.new_peak_bytes = new_report.memory.peak_resident_bytes;
+  compare_findings(old_report, new_report, comparison);
+  comparison.seconds = site_changes(old_report, new_report, mpi_seconds);
+  const bool with_heap =
+      old_report.part<HeapSummary>() != nullptr && new_report.part<HeapSummary>() != nullptr;
+  comparison.bytes = site_changes(old_report, new_report, with_heap ? heap_bytes : leaked_bytes);
+  return comparison;
+}
+
+}  // namespace hpcdiag

@@ -1,0 +1,42 @@
+include(CMakePackageConfigHelpers)
+
+set(share ${PROJECT_BINARY_DIR}/share)
+set(generator ${PROJECT_SOURCE_DIR}/tools/generators/manual.py)
+string(TIMESTAMP today "%Y-%m-%d" UTC)  # follows SOURCE_DATE_EPOCH
+add_custom_command(
+  OUTPUT ${share}/man/man1/hpcdiag.1
+  COMMAND ${CMAKE_COMMAND} -E rm -rf ${share}/man
+  COMMAND Python3::Interpreter ${generator} $<TARGET_FILE:hpcdiag> ${share} ${today}
+  DEPENDS hpcdiag ${generator} ${PROJECT_SOURCE_DIR}/tools/generators/completion.bash.in
+  VERBATIM)
+add_custom_target(hpcdiag_manual ALL DEPENDS ${share}/man/man1/hpcdiag.1)
+configure_file(modulefile.in ${share}/modulefiles/hpcdiag/${PROJECT_VERSION} @ONLY)
+write_basic_package_version_file(hpcdiagConfigVersion.cmake COMPATIBILITY AnyNewerVersion
+                                 ARCH_INDEPENDENT)
+
+install(DIRECTORY ${share}/man ${share}/bash-completion ${share}/modulefiles DESTINATION share)
+install(FILES cmake/hpcdiagConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/hpcdiagConfigVersion.cmake
+        DESTINATION lib/cmake/hpcdiag)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/hpcdiag)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/hpcdiag RENAME copyright)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/hpcdiag)
+install(DIRECTORY ci DESTINATION share/doc/hpcdiag/packaging USE_SOURCE_PERMISSIONS)
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_PACKAGE_CONTACT "The hpcdiag project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Diagnoses slow, growing and hung HPC jobs")
+set(CPACK_PACKAGE_DESCRIPTION "Records an MPI, OpenMP or CUDA job with no recompiling, and says \
+what is wrong,\non which line, what it costs and how to fix it.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openmpi-bin | mpich")
+
+set(CPACK_SOURCE_GENERATOR TGZ)
+set(CPACK_SOURCE_PACKAGE_FILE_NAME hpcdiag-${PROJECT_VERSION})
+set(CPACK_VERBATIM_VARIABLES ON)
+string(REGEX REPLACE "[][+.*?()^$|]" "\\\\\\0" top "${PROJECT_SOURCE_DIR}")
+set(CPACK_SOURCE_IGNORE_FILES "^${top}/(build[^/]*|hpcdiag-[^/]*|node_modules|\\.git)(/|$)"
+    "/(__pycache__|\\.pytest_cache|\\.mypy_cache)/")
+include(CPack)

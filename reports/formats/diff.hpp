@@ -1,0 +1,11 @@
+#pragma once
+
+#include "analyzers/model/comparison.hpp"
+
+namespace hpcdiag::reports {
+
+std::string render_diff_text(const Comparison& comparison, bool colour);
+std::string render_diff_markdown(const Comparison& comparison);
+std::string render_diff_json(const Comparison& comparison);
+
+}  // namespace hpcdiag::reports

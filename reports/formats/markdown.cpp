@@ -1,0 +1,73 @@
+#include <fmt/core.h>
+
+#include <map>
+
+#include "analyzers/model/set_aside.hpp"
+#include "analyzers/model/wording.hpp"
+#include "reports/causes.hpp"
+#include "reports/formats/ci_formats.hpp"
+#include "reports/formats/markdown_text.hpp"
+#include "reports/headline.hpp"
+
+namespace hpcdiag::reports {
+namespace {
+
+// GitHub drops a job summary over 1 MiB.
+constexpr size_t kMostFindings = 50;
+
+std::string paragraph(std::string_view label, std::string_view text) {
+  return text.empty() ? "" : fmt::format("**{}:** {}\n\n", label, markdown_text(text));
+}
+
+std::string cause_markdown(const Report& report, const Cause& cause) {
+  const Finding& finding = report.findings[cause.finding];
+  std::string text = fmt::format("### {} `{}`: {}\n\n", severity_name(finding.severity),
+                                 finding.rule, markdown_text(finding.summary));
+  if (finding.site) text += paragraph("Where", location_text(*finding.site));
+  if (!finding.source_line.empty()) text += markdown_code_block(tidy_source(finding.source_line));
+  if (!finding.ranks.empty()) text += paragraph("On", ranks_text(finding.ranks));
+  for (const std::string& note : finding.notes) text += paragraph("Note", note);
+  text += paragraph("Cost", finding.cost.text) + paragraph("Fix", finding.fix);
+  if (!finding.remedy.empty()) text += markdown_code_block(finding.remedy);
+  for (const size_t index : cause.symptoms) {
+    const Finding& symptom = report.findings[index];
+    text += paragraph(fmt::format("Explains `{}`", symptom.rule), symptom.summary);
+  }
+  return text;
+}
+
+std::string rules_markdown(const Report& report) {
+  std::map<std::pair<RuleStatus, std::string>, std::vector<std::string>> groups;
+  for (const RuleOutcome& rule : report.rules)
+    groups[{rule.status, rule.reason}].push_back(rule.rule);
+  std::vector<std::vector<std::string>> rows{{"Status", "Rules", "Why"}};
+  for (const auto& [group, rules] : groups) {
+    rows.push_back({std::string(status_name(group.first)), list_text(rules), group.second});
+  }
+  return markdown_table(rows);
+}
+
+}  // namespace
+
+std::string render_markdown(const Report& report) {
+  const std::vector<Cause> causes = find_causes(report);
+  std::string text = "## hpcdiag: " + markdown_text(judge(report, causes).text) + "\n\n";
+  if (!report.run.command.empty()) text += markdown_code_block(command_text(report.run.command));
+  text += paragraph("Run", run_figures(report.run));
+  for (const std::string& problem : report.run.problems) text += paragraph("Incomplete", problem);
+  for (const std::string& note : report.run.notes) text += paragraph("Note", note);
+  if (const auto* aside = report.part<SetAside>()) {
+    text += paragraph("Set aside", set_aside_text(*aside));
+    text += paragraph("Unused suppressions", list_text(aside->unused_suppressions));
+  }
+  for (size_t at = 0; at < std::min(causes.size(), kMostFindings); ++at) {
+    text += cause_markdown(report, causes[at]);
+  }
+  if (causes.size() > kMostFindings) {
+    text += fmt::format("The HTML and JSON reports have {}.\n\n",
+                        plural(causes.size() - kMostFindings, "more finding"));
+  }
+  return text + "### Rules\n\n" + rules_markdown(report);
+}
+
+}  // namespace hpcdiag::reports

@@ -1,0 +1,16 @@
+// Users' text in Markdown, where it must stay text.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hpcdiag::reports {
+
+// Each ends a block with a blank line, except the first, which is inline.
+std::string markdown_text(std::string_view text);
+std::string markdown_code_block(std::string_view line);
+// The first row is the header.
+std::string markdown_table(const std::vector<std::vector<std::string>>& rows);
+
+}  // namespace hpcdiag::reports

@@ -1,0 +1,138 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+
+#include "analyzers/model/wording.hpp"
+#include "reports/formats/ci_formats.hpp"
+#include "reports/json_text.hpp"
+#include "reports/section.hpp"
+
+namespace hpcdiag::reports {
+namespace {
+
+using Object = Value::Object;
+
+constexpr const char* kRootId = "%SRCROOT%";
+
+std::string uri_path(std::string_view path) {
+  std::string uri;
+  for (const unsigned char byte : path) {
+    const bool plain =
+        std::isalnum(byte) != 0 ||
+        std::string_view("/-._~").find(static_cast<char>(byte)) != std::string_view::npos;
+    uri += plain ? std::string(1, static_cast<char>(byte)) : fmt::format("%{:02X}", byte);
+  }
+  return uri;
+}
+
+Value artifact(const std::string& path, const std::string& root) {
+  // A compiler records the path it was given, which may go through a link to the checkout.
+  std::error_code ignored;
+  std::filesystem::path file = std::filesystem::path(path).lexically_normal();
+  if (file.is_absolute()) {
+    const auto inside = std::filesystem::weakly_canonical(file, ignored).lexically_relative(root);
+    if (inside.empty() || *inside.begin() == "..") {
+      return Object{{"uri", "file://" + uri_path(file.native())}};
+    }
+    file = inside;
+  }
+  return Object{{"uri", uri_path(file.native())}, {"uriBaseId", kRootId}};
+}
+
+// Code scanning refuses a result with no file, so without a line it is put on the binary.
+Value location(const Location& place, const SarifOptions& options) {
+  const std::string binary = place.library.empty() ? "job" : place.library;
+  Object located{{"physicalLocation",
+                  Object{{"artifactLocation",
+                          artifact(place.path.empty() ? binary : place.path, options.source_root)},
+                         {"region", Object{{"startLine", std::max(place.line, 1U)}}}}}};
+  if (!place.function.empty()) {
+    located.emplace_back("logicalLocations",
+                         Value::List{Object{{"name", place.function}, {"kind", "function"}}});
+  }
+  return located;
+}
+
+// Brackets would make a link, and braces a placeholder.
+Value message(std::string_view text) {
+  std::string escaped;
+  for (const char character : text) {
+    if (character == '[' || character == ']' || character == '\\') escaped += '\\';
+    if (character == '{' || character == '}') escaped += character;
+    escaped += character;
+  }
+  return Object{{"text", escaped}};
+}
+
+Value result(const Report& report, const Finding& finding, const SarifOptions& options) {
+  std::string text = finding.summary;
+  if (!finding.ranks.empty()) text += " (" + ranks_text(finding.ranks) + ')';
+  if (!finding.cost.text.empty()) text += "\nCost: " + finding.cost.text;
+  if (!finding.fix.empty()) text += "\nFix: " + finding.fix;
+  if (!finding.remedy.empty()) text += "\nTry: " + finding.remedy;
+  if (finding.explained_by) text += "\nExplained by " + report.findings[*finding.explained_by].rule;
+  Object members{{"ruleId", finding.rule},
+                 {"level", std::string(severity_name(finding.severity))},
+                 {"message", message(text)},
+                 {"locations", Value::List{location(finding.site.value_or(Location{}), options)}},
+                 {"partialFingerprints", Object{{"hpcdiag/v1", finding.fingerprint},
+                                                {"primaryLocationLineHash", finding.fingerprint}}}};
+  if (finding.stack.size() > 1) {
+    const Value frames = list_json(finding.stack, [&](const Location& frame) {
+      return Object{{"location", location(frame, options)}, {"module", frame.library}};
+    });
+    members.emplace_back("stacks", Value::List{Object{{"frames", frames}}});
+  }
+  return members;
+}
+
+Value descriptor(const RuleOutcome& rule, const SarifOptions& options) {
+  const RuleHelp help = options.help(rule.rule);
+  return Object{{"id", rule.rule},
+                {"shortDescription", Object{{"text", help.summary}}},
+                {"fullDescription", Object{{"text", help.summary}}},
+                {"help", Object{{"text", help.summary}, {"markdown", help.page}}},
+                {"defaultConfiguration", Object{{"level", std::string(severity_name(rule.worst))}}},
+                {"properties", Object{{"tags", Value::List{rule.family}}}}};
+}
+
+Value invocation(const Report& report) {
+  Value::List notifications;
+  for (const std::string& problem : report.run.problems) {
+    notifications.emplace_back(Object{{"level", "error"}, {"message", message(problem)}});
+  }
+  for (const RuleOutcome& rule : report.rules) {
+    if (rule.status != RuleStatus::kNotEvaluated) continue;
+    notifications.emplace_back(
+        Object{{"level", "warning"},
+               {"message", message(rule.rule + " was not evaluated: " + rule.reason)}});
+  }
+  return Object{{"executionSuccessful", report.run.complete},
+                {"toolExecutionNotifications", notifications}};
+}
+
+}  // namespace
+
+std::string render_sarif(const Report& report, const SarifOptions& options) {
+  const Object driver{{"name", "hpcdiag"},
+                      {"semanticVersion", options.version},
+                      {"rules", list_json(report.rules, [&](const auto& rule) {
+                         return descriptor(rule, options);
+                       })}};
+  const std::string root = options.source_root + (options.source_root.ends_with('/') ? "" : "/");
+  const Object run{
+      {"tool", Object{{"driver", driver}}},
+      {"invocations", Value::List{invocation(report)}},
+      {"originalUriBaseIds", Object{{kRootId, Object{{"uri", "file://" + uri_path(root)}}}}},
+      {"results", list_json(report.findings, [&](const auto& finding) {
+         return result(report, finding, options);
+       })}};
+  const Object log{{"$schema", "https://json.schemastore.org/sarif-2.1.0.json"},
+                   {"version", "2.1.0"},
+                   {"runs", Value::List{run}}};
+  return json_text(log, JsonLayout::kIndented) + '\n';
+}
+
+}  // namespace hpcdiag::reports

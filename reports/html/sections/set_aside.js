@@ -1,0 +1,18 @@
+registerSection({
+  id: "set-aside",
+  title: "Set aside",
+  order: 95,
+  render({ set_aside: findings, unused_suppressions: unused }) {
+    if (findings.length + unused.length === 0) return null;
+    /** @type {Column<SetAsideFinding>[]} */
+    const columns = [
+      { title: "Severity", cell: (it) => badge(it.severity, it.severity) },
+      { title: "Rule", cell: (it) => code(it.rule), key: (it) => it.rule },
+      { title: "Finding", cell: (it) => it.summary },
+      { title: "Why", cell: (it) => it.reason, key: (it) => it.reason },
+    ];
+    const notes = unused.map((it) => html("p", {}, `The suppression at ${it} matched nothing.`));
+    const table = findings.length > 0 ? dataTable(columns, findings, 10) : null;
+    return [card("By the configuration or the baseline", null, table, ...notes)];
+  },
+});

@@ -1,0 +1,43 @@
+// What the configuration and the baseline took out of the report.
+#include "analyzers/model/set_aside.hpp"
+
+#include "reports/finding_json.hpp"
+#include "reports/section.hpp"
+
+namespace hpcdiag::reports {
+namespace {
+
+const char* source_name(SetAside::By by) {
+  if (by == SetAside::By::kSuppression) return "suppression";
+  return by == SetAside::By::kThreshold ? "threshold" : "baseline";
+}
+
+void write_text(const Report& report, TextWriter& out) {
+  const auto* aside = report.part<SetAside>();
+  if (aside == nullptr) return;
+  if (!aside->entries.empty()) out.summary_line("set aside", set_aside_text(*aside));
+  for (const std::string& unused : aside->unused_suppressions) {
+    out.summary_line("unused", "the suppression at " + unused + " matched nothing");
+  }
+}
+
+Value entry_json(const SetAside::Entry& entry) {
+  Value::Object members = finding_brief_json(entry.finding);
+  members.insert(members.end(), {{"by", source_name(entry.by)}, {"reason", entry.reason}});
+  return members;
+}
+
+void add_json(const Report& report, Value::Object& members) {
+  const auto* part = report.part<SetAside>();
+  const SetAside& aside = part != nullptr ? *part : SetAside{};
+  members.emplace_back("set_aside", list_json(aside.entries, entry_json));
+  members.emplace_back("unused_suppressions", list_json(aside.unused_suppressions));
+}
+
+}  // namespace
+
+Section set_aside_section() {
+  return {95, write_text, add_json};
+}
+
+}  // namespace hpcdiag::reports

@@ -1,0 +1,83 @@
+#include "reports/formats/diff.hpp"
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+#include "tools/cli/formats.hpp"
+#include "tools/cli/output.hpp"
+#include "tools/cli/settings.hpp"
+#include "tools/cli/support/error.hpp"
+#include "tools/cli/support/system.hpp"
+
+namespace hpcdiag::cli {
+namespace {
+
+constexpr const char* kMaxSlowdown = "--max-slowdown";
+
+Words formats() {
+  return {"text", "markdown", "json"};
+}
+
+std::optional<double> max_slowdown(const Arguments& arguments) {
+  const std::optional<std::string> text = arguments.value(kMaxSlowdown);
+  if (!text) return std::nullopt;
+  double percent = -1;
+  const std::string_view rest =
+      std::from_chars(text->data(), text->data() + text->size(), percent).ptr;
+  if (percent >= 0 && (rest.empty() || rest == "%" || rest == " %")) return percent;
+  throw Error(
+      fmt::format("{}: '{}' is not a percentage. Write one like 5 or 2.5%", kMaxSlowdown, *text));
+}
+
+int judge(const Comparison& comparison, double most_percent) {
+  const auto ran_to_the_end = [](const RunSummary& run) {
+    return run.complete && run.exit_status.value_or(0) == 0;
+  };
+  if (!comparison.slowdown || !ran_to_the_end(comparison.old_run) ||
+      !ran_to_the_end(comparison.new_run)) {
+    say("the times cannot be compared, because a run failed or is incomplete");
+    return kExitCannotVouch;
+  }
+  if (100 * *comparison.slowdown <= most_percent) return kExitClean;
+  say(fmt::format("the new run is {:.1f}% slower, which is over {} {}", 100 * *comparison.slowdown,
+                  kMaxSlowdown, most_percent));
+  return kExitFinding;
+}
+
+int diff(const Arguments& given) {
+  Settings settings(given);
+  const Arguments& arguments = settings.arguments();
+  const std::optional<double> most_percent = max_slowdown(arguments);
+  const Report old_report = settings.report_on(arguments.operand("OLD"));
+  const Comparison comparison = compare(old_report, settings.report_on(arguments.operand("NEW")));
+  write_formatted(arguments, formats(), [&](const std::string& format, bool colour) {
+    if (format == "markdown") return reports::render_diff_markdown(comparison);
+    if (format == "json") return reports::render_diff_json(comparison);
+    return reports::render_diff_text(comparison, colour);
+  });
+  return most_percent ? judge(comparison, *most_percent) : kExitClean;
+}
+
+}  // namespace
+
+Command diff_command() {
+  Command command{
+      .name = "diff",
+      .summary = "Show what got better and worse between two captures",
+      .options = {{.kind = Option::Kind::kOperand, .name = "OLD", .help = "The earlier capture"},
+                  {.kind = Option::Kind::kOperand, .name = "NEW", .help = "The later capture"},
+                  {.kind = Option::Kind::kValue,
+                   .name = kMaxSlowdown,
+                   .help = "Fail if the wall time grew by more than this",
+                   .value_name = "PERCENT"},
+                  Settings::config_option()},
+      .run = diff,
+      .footer =
+          "Exit status: 0, or 2 for bad usage or unreadable input. With --max-slowdown,\n"
+          "1 if the new run is too slow, and 3 if either run failed or is incomplete."};
+  command.add(format_options(formats()));
+  return command;
+}
+
+}  // namespace hpcdiag::cli

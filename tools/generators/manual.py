@@ -1,0 +1,166 @@
+"""Writes the man pages and the bash completion from the command's description of itself.
+
+usage: manual.py HPCDIAG SHARE_FOLDER DATE
+"""
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any, Dict, Iterator, List
+
+Json = Dict[str, Any]
+OPERANDS = ("operand", "operands", "command-line")
+LINE_WIDTH = 78
+
+
+def escape(text: str) -> str:
+    named = {"\\": r"\e", "-": r"\-", "'": r"\(aq", "`": r"\(ga", '"': r"\(dq"}
+    return "".join(named.get(c, c) if ord(c) < 128 else "\\[u%04X]" % ord(c) for c in text)
+
+
+def text_line(roff: str) -> str:
+    return r"\&" + roff if roff.startswith(".") else roff
+
+
+def inline(markdown: str) -> str:
+    markdown = re.sub(r"\[([^]]+)\]\([^)]+\)", r"\1", markdown)
+    roff = ""
+    for index, piece in enumerate(re.split(r"`(.+?)`|\*\*(.+?)\*\*", markdown)):
+        if piece:
+            roff += r"\fB%s\fR" % escape(piece) if index % 3 else escape(piece)
+    return roff
+
+
+def prose(markdown: str) -> Iterator[str]:
+    """Roff wants short lines, and each sentence on a new one."""
+    line = ""
+    for word in inline(markdown).split():
+        if line and (len(line) + len(word) >= LINE_WIDTH or line.endswith(".")):
+            yield text_line(line)
+            line = ""
+        line += " " + word if line else word
+    if line:
+        yield text_line(line)
+
+
+def table(rows: List[str]) -> Iterator[str]:
+    """Each row becomes a paragraph under its first cell, since a terminal is narrow."""
+    header, _, *body = [[cell.strip().replace(r"\|", "|") for cell in re.split(r"(?<!\\)\|", row)]
+                        [1:-1] for row in rows]
+    for cells in body:
+        yield from (".TP", text_line(inline(cells[0])))
+        for label, cell in zip(header[1:], cells[1:]):
+            if cell:
+                yield from prose(cell if len(cells) == 2 else "%s: %s." % (label, cell.rstrip(".")))
+
+
+def blocks(markdown: str) -> Iterator[str]:
+    after_heading = False
+    for match in re.finditer(r"(?ms)^```.*?^```|^[^\n]+(?:\n(?!```)[^\n]+)*", markdown):
+        block, lines = match.group(), match.group().split("\n")
+        if block.startswith("#"):
+            yield '.SH "%s"' % escape(block.lstrip("# ").upper())
+        elif block.startswith("|"):
+            yield from table(lines)
+        elif block.startswith("- "):
+            for item in re.split(r"(?m)^- ", block)[1:]:
+                yield from (r".IP \(bu 2", *prose(" ".join(item.split())))
+        else:
+            if not after_heading:
+                yield ".PP"
+            if block.startswith("```"):
+                code = [text_line(escape(line)) for line in lines[1:-1]]
+                yield from (".RS 4", ".nf", *code, ".fi", ".RE")
+            else:
+                yield from prose(" ".join(lines))
+        after_heading = block.startswith("#")
+
+
+def usage_of(option: Json) -> str:
+    name = str(option["name"])
+    if option["kind"] in OPERANDS:
+        forms = {"operand": name, "operands": name + "...", "command-line": "-- " + name + "..."}
+        return forms[option["kind"]]
+    value = {"flag": "", "value": " %s", "optional-value": "[=%s]"}[option["kind"]]
+    names = option["short_name"] + ", " + name if option["short_name"] else name
+    return str(names + (value % option["value_name"] if value else ""))
+
+
+def command_page(command: Json) -> Iterator[str]:
+    operands = [usage_of(option) for option in command["options"] if option["kind"] in OPERANDS]
+    yield from (".SH SYNOPSIS", ".B hpcdiag " + command["name"])
+    yield escape(" ".join(["[OPTION...]", *operands]))
+    yield from (".SH DESCRIPTION", *prose(command["summary"] + "."))
+    for paragraph in filter(None, re.split(r"\n(?=[A-Z][a-z ]+:)", command["footer"])):
+        yield from (".PP", *prose(paragraph))
+    yield ".SH OPTIONS"
+    for option in command["options"]:
+        yield from (".TP", r"\fB%s\fR" % escape(usage_of(option)), *prose(option["help"]))
+    yield from (".TP", r"\fB\-h, \-\-help\fR", "Print this help")
+    yield from ('.SH "SEE ALSO"', ".BR hpcdiag (1)")
+
+
+def rule_page(rule: Json) -> Iterator[str]:
+    yield from blocks(rule["page"][rule["page"].index("\n## "):])
+    yield from ('.SH "SEE ALSO"', ".BR hpcdiag (1),", r".BR hpcdiag\-check (1)")
+
+
+def main_page(described: Json) -> Iterator[str]:
+    yield from (".SH SYNOPSIS", ".B hpcdiag", "COMMAND [OPTION...]")
+    for title, section in (("commands", 1), ("rules", 7)):
+        yield ".SH " + title.upper()
+        for entry in described[title]:
+            yield from (".TP", ".BR %s (%d)" % (escape("hpcdiag-" + entry["name"]), section))
+            yield from prose(entry["summary"])
+
+
+def completion(described: Json) -> str:
+    rules = [rule["name"] for rule in described["rules"]]
+    families = sorted({rule["family"] for rule in described["rules"]})
+    by_value_name = {"RULE": rules, "LIST": ["error", "warning", "note", *families, *rules]}
+    options, values = [], []
+    for command in described["commands"]:
+        names = ["--help"]
+        for option in command["options"]:
+            if option["kind"] in OPERANDS:
+                words = "@command" if option["kind"] == "command-line" else " ".join(
+                    by_value_name.get(option["name"], ["@files"]))
+                values.append('    "%s ") words="%s" ;;' % (command["name"], words))
+                continue
+            names.append(option["name"])
+            if option["kind"] == "value":
+                known = by_value_name["LIST"] if option["name"] == "--fail-on" else ["@files"]
+                pattern = " | ".join('"%s %s"' % (command["name"], name)
+                                     for name in (option["name"], option["short_name"]) if name)
+                words = " ".join(option["choices"] or known)
+                values.append('    %s) words="%s" ;;' % (pattern, words))
+        options.append('    %s) words="%s" ;;' % (command["name"], " ".join(names)))
+    template = (Path(__file__).parent / "completion.bash.in").read_text()
+    return (template.replace("@COMMANDS@", " ".join(c["name"] for c in described["commands"]))
+            .replace("@OPTIONS@", "\n".join(options)).replace("@VALUES@", "\n".join(values)))
+
+
+def main(hpcdiag: str, share: str, date: str) -> None:
+    described = json.loads(subprocess.check_output([hpcdiag, "--describe-internal"]).decode())
+
+    def write(relative: str, text: str) -> None:
+        path = Path(share, relative)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+
+    def write_page(name: str, section: int, summary: str, body: Iterator[str]) -> None:
+        head = '.TH %s %d %s "hpcdiag %s"' % (name.upper(), section, date, described["version"])
+        lines = [head, ".SH NAME", *prose("%s - %s" % (name, summary.replace("`", ""))), *body]
+        write("man/man%d/%s.%d" % (section, name, section), "\n".join(lines) + "\n")
+
+    write_page("hpcdiag", 1, described["summary"], main_page(described))
+    for command in described["commands"]:
+        write_page("hpcdiag-" + command["name"], 1, command["summary"], command_page(command))
+    for rule in described["rules"]:
+        write_page("hpcdiag-" + rule["name"], 7, rule["summary"], rule_page(rule))
+    write("bash-completion/completions/hpcdiag", completion(described))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
