@@ -28,6 +28,8 @@ set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Diagnoses slow, growing and hung HPC jobs
 set(CPACK_PACKAGE_DESCRIPTION "Records an MPI, OpenMP or CUDA job with no recompiling, and says \
 what is wrong,\non which line, what it costs and how to fix it.")
 set(CPACK_STRIP_FILES ON)
+set(CPACK_HPCDIAG_PLOT_ARCHIVE "${HPCDIAG_PLOT_ARCHIVE}")
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_SOURCE_DIR}/carry_plots.cmake)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "analyzers/engine/analyze.hpp"
+#include "analyzers/model/size.hpp"
 #include "analyzers/model/suggest.hpp"
 #include "analyzers/model/wording.hpp"
 #include "analyzers/policy/settings_file.hpp"
@@ -126,8 +127,10 @@ class ConfigReader {
     const toml::table& table = expect_keys(node, keys);
     for (const auto& [key, value] : table) {
       if (key == "max_growth") {
+        const std::string place = fmt::format("{}:{}", path_, value.source().begin.line);
         config_.options["--max-growth"] =
-            value.is_number() ? fmt::format("{:.0f}", *number(table, key)) : text(&value, key);
+            fmt::format("{:.0f}", value.is_number() ? *number(table, key)
+                                                    : parse_size(place, text(&value, key)));
       } else if (key == "max_slowdown") {
         config_.options["--max-slowdown"] = fmt::format("{}", *number(table, key));
       } else {

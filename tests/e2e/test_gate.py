@@ -84,7 +84,8 @@ def test_suppressions_are_counted_or_named_as_unused(project, hpcdiag, match, st
 
 
 @pytest.mark.parametrize("text, status", [
-    ('fail_on = ["launcher-mismatch", "missing-finalize"]', 0), ('fail_on = "warning, correctness"', 1),
+    ('fail_on = ["launcher-mismatch", "missing-finalize"]', 0),
+    ('fail_on = "warning, correctness"', 1),
     ("[thresholds.request-leak]\nmin_count = 101", 0),
     ("[thresholds.request-leak]\nmin_count = 100", 1),
     (b'\xef\xbb\xbf# caf\xc3\xa9\r\nfail_on = "missing-finalize"\r\n', 0), ("", 1)])
@@ -108,9 +109,10 @@ def test_options_beat_the_configuration(project, hpcdiag):
     ('[[suppress]]\nreason = "x"', r"would suppress everything"),
     ('[suppress]\nrule = "leaks"', r"under \[\[suppress\]\]"),
     ('[thresholds]\nmax_grwth = "1M"', r"toml:2: .*'max_growth'"),
+    ('[thresholds]\nmax_growth = "50 megs"', r"toml:2: '50 megs' is not a size"),
     ("fail_on = “error”", r"toml:1: .*straight quotes"),
     ('fail_on = "error"'.encode("utf-16"), r"toml:1: .*UTF-8"),
-    ("a = " + "[" * 4000, r"toml:1: .*depth")], ids=range(10))
+    ("a = " + "[" * 4000, r"toml:1: .*depth")], ids=range(11))
 def test_a_mistake_in_the_configuration_gets_its_line(hpcdiag, text, expected):
     configure(hpcdiag, text)
     result = hpcdiag("run", "-o", "capture", "--", "touch", "ran").expect(2)
@@ -201,4 +203,5 @@ def test_max_slowdown_compares_wall_times(project, hpcdiag):
     result = hpcdiag("diff", project.fixed, slower, "--max-slowdown", "9.5%").expect(1)
     assert "10.0% slower" in result.stderr
     hpcdiag("diff", project.fixed, slower, "--max-slowdown", "11").expect(0)
-    assert "not a percentage" in hpcdiag("diff", slower, slower, "--max-slowdown=x").expect(2).stderr
+    result = hpcdiag("diff", slower, slower, "--max-slowdown=x").expect(2)
+    assert "not a percentage" in result.stderr

@@ -119,7 +119,7 @@ def test_bash_completion(prefix, words, offered):
 
 
 def test_the_module_finds_a_moved_installation(prefix):
-    result = run(["bash", "-c", 'source "$0"; module use "$1"; module load hpcdiag; type -p hpcdiag',
+    result = run(["bash", "-c", '. "$0"; module use "$1"; module load hpcdiag; type -p hpcdiag',
                   script("/usr/share/modules/init/bash"), prefix / "share" / "modulefiles"])
     assert result.expect(0).stdout.strip() == str(prefix / "bin" / "hpcdiag")
 

@@ -1,42 +1,14 @@
 #include <fmt/core.h>
 
-#include <cctype>
-#include <charconv>
-#include <cmath>
-
 #include "analyzers/model/heap.hpp"
+#include "analyzers/model/size.hpp"
 #include "analyzers/model/wording.hpp"
 #include "tools/cli/gate.hpp"
-#include "tools/cli/support/error.hpp"
 
 namespace hpcdiag::cli {
 namespace {
 
 constexpr const char* kOption = "--max-growth";
-
-// As in coreutils and Slurm, a bare letter is a power of 1,024.
-std::optional<double> unit_bytes(std::string_view written) {
-  std::string unit;
-  for (const unsigned char letter : written) unit += static_cast<char>(std::tolower(letter));
-  if (unit.empty() || unit == "b") return 1;
-  const size_t power = std::string_view("kmgt").find(unit.front());
-  const std::string rest = unit.substr(1);
-  if (power == std::string_view::npos || (!rest.empty() && rest != "b" && rest != "ib")) return {};
-  return std::pow(rest == "b" ? 1000.0 : 1024.0, static_cast<double>(power + 1));
-}
-
-double parse_size(const std::string& text) {
-  double number = 0;
-  const auto [end, error] =
-      std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed);
-  const size_t unit_at = text.find_first_not_of(' ', end - text.data());
-  const std::optional<double> unit = unit_bytes(text.substr(std::min(unit_at, text.size())));
-  if (error != std::errc() || !unit || std::signbit(number) || !std::isfinite(number * *unit)) {
-    throw Error(
-        fmt::format("{}: '{}' is not a size. Write it like 50M, '50 MiB' or 1.5GB", kOption, text));
-  }
-  return number * *unit;
-}
 
 void judge(double limit, const Report& report, Verdict& verdict) {
   const auto* growth = report.part<GrowthSummary>();
@@ -64,7 +36,7 @@ void judge(double limit, const Report& report, Verdict& verdict) {
 Judge prepare(const Arguments& arguments) {
   const std::optional<std::string> size = arguments.value(kOption);
   if (!size) return {};
-  return [limit = parse_size(*size)](const Report& report, Verdict& verdict) {
+  return [limit = parse_size(kOption, *size)](const Report& report, Verdict& verdict) {
     judge(limit, report, verdict);
   };
 }
