@@ -22,11 +22,10 @@ class HandleIndex {
 
   struct Match {
     Id id = 0;
-    bool exact = false;  // it is the latest object whose handle was written to that variable
-    bool alone = false;  // no other object here has its key
+    bool exact = false;      // it is the latest object whose handle was written to that variable
+    bool alone = false;      // no other object here has its key
+    bool to_review = false;  // a guess that can be checked later
   };
-
-  enum class Guess { kOldest, kNewest };
 
   // 0 when memory has run out.
   Id insert(const LiveObject& object) {
@@ -45,7 +44,8 @@ class HandleIndex {
     return id;
   }
 
-  Match find(uint64_t key, const void* variable, Guess guess) {
+  // The guess is the newest: leaked objects grow old, so a guess then leaves them to their line.
+  Match find(uint64_t key, const void* variable) {
     if (buckets_.size() == 0) return {};
     const Id oldest = link_to_ring(key);
     if (oldest == 0) return {};
@@ -54,14 +54,12 @@ class HandleIndex {
       return {oldest, node.object.variable == variable && node.next_variable != kOverwritten, true};
     }
     if (const Id exact = link_to_variable(key, variable)) return {exact, true, false};
-    return {guess == Guess::kOldest ? oldest : node.older, false, false};
+    return {node.older, false, false};
   }
 
   void erase(Id id) {
     Node& node = nodes_[id];
-    if (node.next_variable < kOverwritten) {
-      link_to_variable(node.object.key, node.object.variable) = node.next_variable;
-    }
+    forget_variable(id);
     Id& oldest = link_to_ring(node.object.key);
     if (node.newer == id) {
       oldest = node.next_ring;
@@ -81,6 +79,17 @@ class HandleIndex {
 
   // The object with the same key that was made just before; itself if it is alone.
   Id older_than(Id id) const { return nodes_[id].older; }
+
+  // False once its variable is known to hold something else.
+  bool has_variable(Id id) const { return nodes_[id].next_variable != kOverwritten; }
+
+  void forget_variable(Id id) {
+    Node& node = nodes_[id];
+    if (node.next_variable < kOverwritten) {
+      link_to_variable(node.object.key, node.object.variable) = node.next_variable;
+    }
+    node.next_variable = kOverwritten;
+  }
 
  private:
   // Values of Node::next_variable for a node that is not in the index by variable.

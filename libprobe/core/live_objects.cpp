@@ -1,6 +1,9 @@
 #include "libprobe/core/live_objects.hpp"
 
+#include <optional>
+
 #include "libprobe/core/collector.hpp"
+#include "libprobe/core/holding.hpp"
 #include "libprobe/core/process.hpp"
 #include "libprobe/core/series.hpp"
 #include "libprobe/core/stacks.hpp"
@@ -53,10 +56,10 @@ LiveObjects* LiveObjects::create() {
 }
 
 uint32_t LiveObjects::add_origin(ObjectSite& site, const OriginRecord& record) {
-  OriginRecord* stored = Table<OriginRecord>::append(record, kEvidence).record;
+  const auto [stored, index] = Table<OriginRecord>::append(record, kEvidence);
+  const Origin origin{stored, &site, Holding::of_objects(*stored, index), false};
   const BiasedLock::Guard guard(lock_, BiasedLock::Role::kOwner);
-  return origins_.push_back({stored, &site}) ? static_cast<uint32_t>(origins_.size() - 1)
-                                             : kNoIndex;
+  return origins_.push_back(origin) ? static_cast<uint32_t>(origins_.size() - 1) : kNoIndex;
 }
 
 ObjectSite* LiveObjects::add_site(format::ObjectKind kind, format::Frame caller,
@@ -70,33 +73,45 @@ ObjectSite* LiveObjects::add_site(format::ObjectKind kind, format::Frame caller,
   return site;
 }
 
-uint32_t LiveObjects::origin_with_stack(ObjectSite& site) {
-  const uint32_t stack = current_stack();
-  if (stack == kNoIndex) return site.origin;
-  const uint64_t key = (uint64_t{stack + 1} << 32) | site.origin;
-  if (const uint32_t* known = stacked_origins_.find(key)) return *known;
+// Python's callers cannot be told apart without a stack, and a stack is cheap beside its own cost.
+uint32_t LiveObjects::origin_in_context(ObjectSite& site) {
+  std::optional<CallStack> stack;
+  if (site.stacks.wants_stack() || in_python_ != 0) stack.emplace();
+  const uint64_t place = combine(1, uint64_t{current_region} << 32 | site.origin);
+  uint64_t key = stack ? combine(stack->key(), place) : place;
+  if (const uint32_t* known = origins_by_context_.find(key)) return *known;
+
   const OriginRecord& totals = *site.totals;
-  const uint32_t origin =
-      add_origin(site, new_origin(totals.kind, totals.caller, totals.function, stack));
-  return origin != kNoIndex && stacked_origins_.insert(key, origin) ? origin : site.origin;
+  OriginRecord record =
+      new_origin(totals.kind, totals.caller, totals.function, stack ? stack->store() : kNoIndex);
+  record.region = current_region;
+  if (record.stack == kNoIndex) {
+    if (current_region == format::kNoRegion) return site.origin;
+    key = place;
+    if (const uint32_t* known = origins_by_context_.find(key)) return *known;
+  }
+  const uint32_t origin = add_origin(site, record);
+  return origin != kNoIndex && origins_by_context_.insert(key, origin) ? origin : site.origin;
 }
 
-void LiveObjects::begin_with_stack(ObjectSite& site, const LiveObject& object,
+void LiveObjects::begin_in_context(ObjectSite& site, ObjectRef ref, LiveObject object,
                                    uint16_t origin_flags) {
-  LiveObject traced = object;
-  traced.origin = origin_with_stack(site);
+  object.origin = origin_in_context(site);
   const BiasedLock::Guard guard(lock_, BiasedLock::Role::kOwner);
-  OriginRecord& record = *origins_[traced.origin].record;
-  insert(site, record, traced, origin_flags);
+  if (in_python_ != 0) note_variable_reuse(ref);
+  const Origin& origin = origins_[object.origin];
+  OriginRecord& record = *origin.record;
+  insert(site, record, object, origin_flags);
   if (&record != site.totals) count_rise(record, record.created - record.ended);
+  if (origin.holding != nullptr) origin.holding->touch();
 }
 
 void LiveObjects::note_shared_handle(HandleIndex::Id id) {
   const Origin& own = origins_[index_[id].origin];
   const Origin& other = origins_[index_[index_.older_than(id)].origin];
   // An object without a stack may well come from the same caller as one with.
-  const OriginRecord* unknown_caller = own.site->totals;
-  if (own.site == other.site && (own.record == unknown_caller || other.record == unknown_caller)) {
+  if (own.site == other.site &&
+      (own.record->stack == kNoIndex || other.record->stack == kNoIndex)) {
     return;
   }
   own.record->flags |= format::kSharedHandle;

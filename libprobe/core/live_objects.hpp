@@ -5,10 +5,14 @@
 #include "libprobe/core/handle_index.hpp"
 #include "libprobe/core/locks.hpp"
 #include "libprobe/core/process.hpp"
+#include "libprobe/core/python.hpp"
+#include "libprobe/core/region.hpp"
 #include "libprobe/core/stack_policy.hpp"
 #include "libprobe/format/objects.hpp"
 
 namespace hpcdiag::probe {
+
+class Holding;
 
 // How the job refers to an object.
 struct ObjectRef {
@@ -38,8 +42,8 @@ class LiveObjects {
   void begin(ObjectSite& site, const ObjectRef& ref, uint32_t flags = 0, uint64_t payload = 0,
              uint16_t origin_flags = 0) {
     const LiveObject object{key_of(ref), ref.variable, payload, site.origin, flags};
-    if (site.stacks.wants_stack()) [[unlikely]]
-      return begin_with_stack(site, object, origin_flags);
+    if (site.stacks.wants_stack() || (current_region | in_python_) != 0) [[unlikely]]
+      return begin_in_context(site, ref, object, origin_flags);
     const BiasedLock::Guard guard(lock_, BiasedLock::Role::kOwner);
     insert(site, *site.totals, object, origin_flags);
   }
@@ -61,13 +65,24 @@ class LiveObjects {
   }
 
   // The thread has waited for communication: see OriginRecord::rises.
-  void next_step() { ++step_; }
+  void next_step() {
+    if (guess_count_ != 0 && guess_step_ != step_) [[unlikely]]
+      review_guesses_now();
+    ++step_;
+  }
+
+  // MPI_REQUEST_NULL, once the library is known.
+  static inline uint64_t null_request = 0;
 
  private:
   struct Origin {
     format::OriginRecord* record;
     ObjectSite* site;
+    Holding* holding;  // null outside all regions
+    bool loses_requests;
   };
+
+  static constexpr size_t kMostGuesses = 64;
 
   static uint64_t key_of(const ObjectRef& ref) {
     return ref.handle ^ (static_cast<uint64_t>(ref.kind) << 56);
@@ -75,19 +90,31 @@ class LiveObjects {
 
   template <class Visitor>
   bool visit_here(BiasedLock::Role role, const ObjectRef& ref, bool only_exact, Visitor& visitor) {
-    // Requests tend to complete in the order they were made; handles are freed like a stack.
-    const auto guess = ref.kind == format::ObjectKind::kRequest ? HandleIndex::Guess::kOldest
-                                                                : HandleIndex::Guess::kNewest;
     const BiasedLock::Guard guard(lock_, role);
-    const HandleIndex::Match match = index_.find(key_of(ref), ref.variable, guess);
+    HandleIndex::Match match = index_.find(key_of(ref), ref.variable);
     if (match.id == 0 || (only_exact && !match.exact)) return false;
-    const Origin& origin = origins_[index_[match.id].origin];
-    if (!visitor(index_[match.id], *origin.record)) return true;
-    if (!match.exact && !match.alone) origin.record->flags |= format::kGuessed;
-    add(origin.record->ended, 1);
-    --origin.site->live;
+    if (!match.exact && !match.alone && in_python_ != 0 && role == BiasedLock::Role::kOwner &&
+        ref.kind == format::ObjectKind::kRequest) [[unlikely]] {
+      match = guess_for_python(ref);
+    }
+    LiveObject& object = index_[match.id];
+    format::OriginRecord& origin = *origins_[object.origin].record;
+    if (!visitor(object, origin)) return true;
+    if (match.to_review) [[unlikely]] {
+      guesses_[guess_count_++] = object;
+      guess_step_ = step_;
+    } else if (!match.exact && !match.alone) {
+      origin.flags |= format::kGuessed;
+    }
+    count_ended(object, 1);
     index_.erase(match.id);
     return true;
+  }
+
+  void count_ended(const LiveObject& object, int64_t count) {
+    const Origin& origin = origins_[object.origin];
+    add(origin.record->ended, count);
+    origin.site->live -= count;
   }
 
   template <class Visitor>
@@ -105,9 +132,16 @@ class LiveObjects {
   }
 
   uint32_t add_origin(ObjectSite& site, const format::OriginRecord& record);
-  uint32_t origin_with_stack(ObjectSite& site);
-  void begin_with_stack(ObjectSite& site, const LiveObject& object, uint16_t origin_flags);
+  uint32_t origin_in_context(ObjectSite& site);
+  void begin_in_context(ObjectSite& site, ObjectRef ref, LiveObject object, uint16_t origin_flags);
   void note_shared_handle(HandleIndex::Id id);
+
+  // In copied_handles.cpp.
+  void note_variable_reuse(const ObjectRef& ref);
+  void give_up(HandleIndex::Id id);
+  HandleIndex::Match guess_for_python(ObjectRef ref);
+  void review_guesses_now();
+  void review_guesses(const void* variable, bool it_was_ended);
 
   void insert(ObjectSite& site, format::OriginRecord& origin, const LiveObject& object,
               uint16_t origin_flags) {
@@ -135,9 +169,14 @@ class LiveObjects {
   LiveObjects* older_ = nullptr;
   BiasedLock lock_;
   uint32_t step_ = 1;
+  uint32_t in_python_ = python::present() ? 1 : 0;
+  uint32_t guess_count_ = 0;
+  uint32_t guess_step_ = 0;
   HandleIndex index_;
   Array<Origin> origins_;
-  HashMap<uint32_t> stacked_origins_;
+  HashMap<uint32_t> origins_by_context_;
+  std::array<uint64_t, 4> shared_keys_{};
+  std::array<LiveObject, kMostGuesses> guesses_;  // ended by the latest call that had to guess
 };
 
 }  // namespace hpcdiag::probe

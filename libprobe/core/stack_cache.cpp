@@ -37,7 +37,7 @@ _Unwind_Reason_Code add_slot(_Unwind_Context* context, void* state) {
 }
 
 uint64_t first_key(const void* frame) {
-  return combine(1, reinterpret_cast<uintptr_t>(frame));
+  return combine(python::present() ? python::position() : 1, reinterpret_cast<uintptr_t>(frame));
 }
 
 }  // namespace

@@ -16,12 +16,12 @@ class StackPolicy {
   void created(uint64_t live, bool new_peak) {
     ++created_;
     window_low_ = std::min(window_low_, live);
-    if (new_peak) trace_on();
+    if (new_peak) trace_on(kLongestTrace);
     if (created_ % kWindow != 0) return;
     // A slow leak can stay under the peak of an early burst, but it lifts the low-water mark.
     if (window_low_ > highest_low_) {
       highest_low_ = window_low_;
-      trace_on();
+      trace_on(kLongestLeakTrace);
     }
     window_low_ = UINT64_MAX;
   }
@@ -29,10 +29,11 @@ class StackPolicy {
  private:
   static constexpr uint64_t kWindow = 256;
   static constexpr uint64_t kLongestTrace = 8192;
+  static constexpr uint64_t kLongestLeakTrace = 1 << 20;
 
   // Long enough to see the next rise, if it comes after a like interval.
-  void trace_on() {
-    const uint64_t length = std::clamp(4 * (created_ - last_rise_), kWindow, kLongestTrace);
+  void trace_on(uint64_t longest) {
+    const uint64_t length = std::clamp(4 * (created_ - last_rise_), kWindow, longest);
     traced_until_ = std::max(traced_until_, created_ + length);
     last_rise_ = created_;
   }

@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <unwind.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 
@@ -88,48 +89,73 @@ uintptr_t stack_end_above(uintptr_t rsp) {
   return rsp < thread ? thread : reinterpret_cast<uintptr_t>(__libc_stack_end);
 }
 
+// Follows the stack from a frame record: the caller's rbp, then the return address. `read` loads
+// each word that the path depends on. False at an unusual frame.
+template <class Read, class Visit>
+[[gnu::always_inline]] inline bool walk(const uintptr_t* frame, size_t depth, Read read,
+                                        Visit visit) {
+  auto rbp_slot = reinterpret_cast<uintptr_t>(frame);
+  uintptr_t rsp = rbp_slot + 2 * kWord;
+  const uintptr_t end = stack_end_above(rsp);
+  if (rsp >= end) return false;
+  while (depth > 0) {
+    const uintptr_t address = read(rsp - kWord);
+    if (address >> CachedRule::kSetBits == 0) break;
+    const CachedRule rule = rule_for(address);
+    if (rule.in_probe == 0) {
+      visit(address);
+      --depth;
+    }
+    const auto kind = static_cast<Kind>(rule.kind);
+    uintptr_t cfa = rule.offset_words * kWord;
+    if (kind == Kind::kFromRsp) [[likely]] {
+      cfa += rsp;
+    } else if (kind == Kind::kFromRbp) {
+      cfa += read(rbp_slot);
+    } else if (kind == Kind::kRealigned) {
+      const uintptr_t rbp = read(rbp_slot);
+      if (rbp < rsp + cfa || rbp >= end) break;
+      cfa = read(rbp - cfa);
+      rbp_slot = rbp;
+    } else {
+      return kind != Kind::kUnusual;
+    }
+    // Wrong CFI ends the stack, not the job.
+    if (cfa < rsp + std::max<uintptr_t>(rule.rbp_words, 1) * kWord || cfa > end) break;
+    if (rule.rbp_words != 0) rbp_slot = cfa - rule.rbp_words * kWord;
+    rsp = cfa;
+  }
+  return true;
+}
+
 uintptr_t word_at(uintptr_t address) {
   return *reinterpret_cast<const uintptr_t*>(address);
 }
 
 }  // namespace
 
-std::span<void*> unwind(std::span<void*> buffer) {
-  uintptr_t address = 0;
-  uintptr_t rsp = 0;
-  uintptr_t rbp = 0;
-  asm volatile("mov %%rbp, %2; mov %%rsp, %1; lea 0(%%rip), %0"
-               : "=a"(address), "=c"(rsp), "=d"(rbp));
-  const uintptr_t end = stack_end_above(rsp);
-  if (rsp >= end) return unwind_with_libgcc(buffer);
+[[gnu::noinline]] std::span<void*> unwind(std::span<void*> buffer) {
   size_t count = 0;
-  while (count < buffer.size()) {
-    const CachedRule rule = rule_for(address);
-    if (rule.in_probe == 0) buffer[count++] = reinterpret_cast<void*>(address);
-    const auto kind = static_cast<Kind>(rule.kind);
-    uintptr_t cfa = rule.offset_words * kWord;
-    uintptr_t rbp_slot = 0;
-    if (kind == Kind::kFromRsp) [[likely]] {
-      cfa += rsp;
-    } else if (kind == Kind::kFromRbp) {
-      cfa += rbp;
-    } else if (kind == Kind::kRealigned && rbp - cfa >= rsp && rbp - cfa < rbp && rbp < end) {
-      cfa = word_at(rbp - cfa);
-      rbp_slot = rbp;
-    } else if (kind == Kind::kUnusual) {
-      return unwind_with_libgcc(buffer);
-    } else {
-      break;
-    }
-    // Wrong CFI ends the stack, not the job.
-    if (cfa < rsp + kWord || cfa > end) break;
-    if (rule.rbp_words != 0) rbp_slot = cfa - rule.rbp_words * kWord;
-    if (rbp_slot != 0) rbp = word_at(rbp_slot);
-    address = word_at(cfa - kWord);
-    rsp = cfa;
-    if (address >> CachedRule::kSetBits == 0) break;
-  }
-  return buffer.first(count);
+  const bool usual = walk(own_frame(), buffer.size(), word_at, [&](uintptr_t address) {
+    buffer[count++] = reinterpret_cast<void*>(address);
+  });
+  return usual ? buffer.first(count) : unwind_with_libgcc(buffer);
+}
+
+std::span<StackWord> words_of_stack(const uintptr_t* frame, size_t depth,
+                                    std::span<StackWord> buffer) {
+  size_t count = 0;
+  bool fits = true;
+  const auto read = [&](uintptr_t address) {
+    const uintptr_t offset = address - reinterpret_cast<uintptr_t>(frame);
+    const StackWord word{offset / kWord, word_at(address)};
+    fits = fits && count < buffer.size() && word.index * kWord == offset &&
+           word.value == word_at(address);
+    if (fits) buffer[count++] = word;
+    return word_at(address);
+  };
+  const bool usual = walk(frame, depth, read, [](uintptr_t) {});
+  return buffer.first(usual && fits ? count : 0);
 }
 
 // The next library may be loaded at the same addresses.
@@ -148,6 +174,11 @@ HPCDIAG_EXPORT int dlclose(void* library) noexcept {
 
 std::span<void*> unwind(std::span<void*> buffer) {
   return unwind_with_libgcc(buffer);
+}
+
+std::span<StackWord> words_of_stack(const uintptr_t* /*frame*/, size_t /*depth*/,
+                                    std::span<StackWord> /*buffer*/) {
+  return {};
 }
 
 #endif

@@ -30,9 +30,9 @@ enum OriginFlag : uint16_t {
   kLeftCancelled = 8,  // a request from here was cancelled
 };
 
-// The objects that one thread made at one call site with one stack. Stacks are taken for a site's
-// first objects and while its live count rises; the rest count under the site's origin that has no
-// stack, which every site has. `created - ended` objects are live.
+// The objects that one thread made at one call site with one stack, in one region. Stacks are taken
+// for a site's first objects and while its live count rises; the rest count under the site's origin
+// that has no stack, which every site has. `created - ended` objects are live.
 struct OriginRecord {
   static constexpr uint16_t kKind = 10;
   static constexpr uint16_t kVersion = 1;
@@ -51,7 +51,9 @@ struct OriginRecord {
   uint32_t rises;
   uint32_t last_rise_step;  // the step of the latest rise
   uint32_t last_step;       // the step of the latest creation
+  uint32_t region;          // the innermost; 0 in the origin that has the whole site's history
+  uint32_t reserved;
 };
-static_assert(sizeof(OriginRecord) == 64);
+static_assert(sizeof(OriginRecord) == 72);
 
 }  // namespace hpcdiag::format

@@ -9,6 +9,7 @@ namespace hpcdiag::format {
 inline constexpr uint32_t kNoRegion = 0;
 inline constexpr uint32_t kMaxRegions = 1024;
 inline constexpr uint32_t kMaxRegionDepth = 32;
+inline constexpr size_t kMaxRegionName = 255;
 
 // One name inside one parent, over all threads. Times include the regions inside it.
 struct RegionRecord {
@@ -22,10 +23,11 @@ struct RegionRecord {
   uint64_t abandoned;   // of the ended: passes that only the end of an outer region closed
   uint64_t ticks;       // of the ended passes
   uint64_t mpi_ticks;   // likewise
+  uint64_t io_ticks;    // likewise
   uint64_t open_ticks;  // the sum of the clock readings at which the open passes began
   uint64_t live_bytes;  // under --heap: allocated here, not in a region inside, and not released
 };
-static_assert(sizeof(RegionRecord) == 72);
+static_assert(sizeof(RegionRecord) == 80);
 
 // Ends of a name that was not open on their thread.
 struct StrayEndRecord {
@@ -54,17 +56,10 @@ struct RetentionRecord {
   uint32_t mpi_site;  // for bytes; kNoIndex outside MPI
   uint64_t live_bytes;
   Level level;
-  Level earlier;            // as it was before earlier_pass(last_rise_pass)
+  Level earlier;            // as it was before the pass std::bit_floor(last_rise_pass) / 2
   uint64_t last_rise_pass;  // passes count from 1
   uint64_t longest_gap;     // between two rises, in passes
 };
 static_assert(sizeof(RetentionRecord) == 72);
-
-// A power of two between a quarter and a half of `pass`.
-constexpr uint64_t earlier_pass(uint64_t pass) {
-  uint64_t power = 1;
-  while (power <= pass / 4) power *= 2;
-  return power;
-}
 
 }  // namespace hpcdiag::format

@@ -100,14 +100,14 @@ HPCDIAG_COLLECTOR kHeap{.start = start, .kept = kept, .sample = sample};
 
 }  // namespace
 
-void begin_block(const void* address, size_t size) {
+void begin_block(const void* address, size_t size, const uintptr_t* frame) {
   if (address == nullptr || size == 0 || !follows_beginnings()) return;
   const Busy scope;
   const uint64_t weight = mode == HeapMode::kExact ? size : weigh(size);
   if (weight == 0) return;
   prefetch_block(address);
   Block block = Block::of(size, weight, 0);
-  block.site = count_allocated_here(amount_of(block));
+  block.site = count_allocated_here(amount_of(block), frame);
   keep_block(address, block);
 }
 

@@ -1,13 +1,14 @@
 // What the wrappers do about the blocks that their fast paths could not pass over.
 #pragma once
 
+#include "libprobe/core/unwind.hpp"
 #include "libprobe/heap/blocks.hpp"
 #include "libprobe/heap/sampling.hpp"
 
 namespace hpcdiag::probe::heap {
 
-// After the allocator has returned. `address` is null if it failed.
-void begin_block(const void* address, size_t size);
+// After the allocator has returned. `address` is null if it failed; `frame` is the wrapper's.
+void begin_block(const void* address, size_t size, const uintptr_t* frame);
 
 // Before the allocator is called, since another thread may get the address at once.
 Block end_block(const void* address);
@@ -22,7 +23,7 @@ template <class Function, class... Arguments>
 [[gnu::noinline]] void* allocate_and_follow(size_t size, Function allocate,
                                             Arguments... arguments) {
   void* address = allocate(arguments...);
-  begin_block(address, size);
+  begin_block(address, size, own_frame());
   return address;
 }
 

@@ -140,6 +140,12 @@ bool find_allocator() {
   return address;
 }
 
+[[gnu::noinline]] int align_followed(void** address, size_t alignment, size_t size) {
+  const int error = next.posix_memalign(address, alignment, size);
+  if (error == 0) begin_block(*address, size, own_frame());
+  return error;
+}
+
 }  // namespace
 
 bool is_allocator_code(const void* code) {
@@ -193,9 +199,7 @@ HPCDIAG_EXPORT void* valloc(size_t size) noexcept {
 HPCDIAG_EXPORT int posix_memalign(void** address, size_t alignment, size_t size) noexcept {
   if (is_passed_over(size)) [[likely]]
     return next.posix_memalign(address, alignment, size);
-  const int error = next.posix_memalign(address, alignment, size);
-  if (error == 0) begin_block(*address, size);
-  return error;
+  return align_followed(address, alignment, size);
 }
 
 }  // namespace hpcdiag::probe::heap

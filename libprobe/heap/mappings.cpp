@@ -7,6 +7,7 @@
 #include "libprobe/core/locks.hpp"
 #include "libprobe/core/process.hpp"
 #include "libprobe/core/storage.hpp"
+#include "libprobe/core/unwind.hpp"
 #include "libprobe/heap/sites.hpp"
 
 namespace hpcdiag::probe::heap {
@@ -69,7 +70,7 @@ bool cut_out(const Range& hole) {
 void add_mapping(const void* address, size_t bytes) {
   Range range = pages_of(address, bytes);
   const Amount amount{range.end - range.start, 1, 0};
-  range.site = count_allocated_here(amount);
+  range.site = count_allocated_here(amount, own_frame());
   const Locked locked(ranges_lock);
   cut_out(range);
   const size_t place = first_starting_below(range.end);

@@ -1,6 +1,7 @@
 #include "libprobe/heap/sites.hpp"
 
 #include "libprobe/core/hash_map.hpp"
+#include "libprobe/core/holding.hpp"
 #include "libprobe/core/process.hpp"
 #include "libprobe/core/region.hpp"
 #include "libprobe/core/series.hpp"
@@ -8,6 +9,7 @@
 #include "libprobe/core/table.hpp"
 #include "libprobe/format/heap.hpp"
 #include "libprobe/heap/blocks.hpp"
+#include "libprobe/heap/known_stacks.hpp"
 #include "libprobe/mpi/thread.hpp"
 
 namespace hpcdiag::probe::heap {
@@ -36,8 +38,8 @@ struct alignas(64) Site {
   uint64_t variance;
   uint64_t freed_bytes;
   HeapSiteRecord* record;  // follows the counts above, for a reader after a kill
+  Holding* holding;        // null outside all regions
   uint32_t record_index;
-  uint32_t region;
   bool claimed;  // some thread makes its record
   // The sampler's:
   uint8_t rises;
@@ -66,7 +68,7 @@ uint32_t add_site(uint64_t key, uint32_t region) {
   Site*& chunk = chunks[index / kSitesPerChunk];
   if (chunk == nullptr) chunk = static_cast<Site*>(allocate(sizeof first_chunk));
   if (chunk == nullptr || !site_indexes.insert(key, index)) return 0;
-  site_at(index).region = region;
+  site_at(index).holding = Holding::of_bytes(region);
   publish(site_count, index + 1);
   return index;
 }
@@ -107,6 +109,7 @@ void change(uint32_t index, const Amount& amount) {
   increase(site.live_blocks, amount.blocks);
   if (amount.variance != 0) increase(site.variance, amount.variance);
   copy_to_record(site);
+  if (site.holding != nullptr) site.holding->change_bytes(amount.bytes);
 }
 
 // Only its order of magnitude is used, so a race may lose a little.
@@ -114,15 +117,15 @@ void count_freed(Site& site, uint64_t bytes) {
   publish(site.freed_bytes, observe(site.freed_bytes) + bytes);
 }
 
-[[gnu::noinline]] void give_record(Site& site, const CallStack* stack, uint32_t mpi_site) {
+[[gnu::noinline]] void give_record(Site& site, bool has_stack, uint32_t mpi_site) {
   if (__atomic_exchange_n(&site.claimed, true, __ATOMIC_RELAXED)) return;
   // Without a record its bytes are still in the total.
   if (++record_count > kMostRecords) return;
   const InsideProbe inside;
   HeapSiteRecord first{};
-  first.stack = stack == nullptr ? kNoIndex : stack->store();
-  first.region = site.region;
-  first.mpi_site = stack == nullptr ? kNoIndex : mpi_site;
+  first.stack = has_stack ? current_stack() : kNoIndex;
+  first.region = has_stack ? current_region : format::kNoRegion;
+  first.mpi_site = has_stack ? mpi_site : kNoIndex;
   const auto [record, index] = Table<HeapSiteRecord>::append(first, kEvidence);
   if (index == kNoIndex) return;
   site.record_index = index;
@@ -161,15 +164,23 @@ class SiteSeries {
 
 }  // namespace
 
-uint32_t count_allocated_here(const Amount& amount) {
-  const CallStack stack;
+uint32_t count_allocated_here(const Amount& amount, const uintptr_t* frame) {
   const uint32_t region = current_region;
   const uint32_t mpi_site = open_mpi_site();
-  const uint32_t index = find_site(combine(stack.key(), uint64_t{region} << 32 | mpi_site), region);
+  uint64_t context = uint64_t{region} << 32 | mpi_site;
+  // Many lines of a script share one native stack.
+  if (python::present()) context = combine(context, python::position());
+  KnownStacks* known = PerThread<KnownStacks>::get();
+  uint32_t index = known == nullptr ? 0 : known->find(frame, context);
+  if (index == 0) [[unlikely]] {
+    index = find_site(combine(CallStack().key(), context), region);
+    if (known != nullptr) known->remember(frame, context, index);
+  }
   change(index, amount);
   Site& site = site_at(index);
+  if (site.holding != nullptr) site.holding->touch_from(mpi_site);
   if (!observe(site.claimed) && observe(site.live_bytes) >= kLeastRecordedBytes) {
-    give_record(site, index == 0 ? nullptr : &stack, mpi_site);
+    give_record(site, index != 0, mpi_site);
   }
   return index;
 }

@@ -12,8 +12,8 @@ struct Amount {
   uint64_t variance;
 };
 
-// Takes the calling thread's stack, and returns its site.
-uint32_t count_allocated_here(const Amount& amount);
+// Returns the site of the calling thread's stack. `frame` is that of a caller inside the probe.
+uint32_t count_allocated_here(const Amount& amount, const uintptr_t* frame);
 
 void count_released(uint32_t site, const Amount& amount);
 

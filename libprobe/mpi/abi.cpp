@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "libprobe/core/live_objects.hpp"
 #include "libprobe/core/modules.hpp"
 
 namespace hpcdiag::probe::mpi {
@@ -108,6 +109,7 @@ Abi detect_abi(std::string_view version) {
   } else if (!version.empty() && job_symbol("ompi_mpi_comm_world") != nullptr) {
     found = open_mpi();
   }
+  LiveObjects::null_request = found[ObjectKind::kRequest].null;
   const auto variable = [](const char* name) { return static_cast<const Word*>(job_symbol(name)); };
   found.fortran_status_ignore = {variable("MPI_F_STATUS_IGNORE"), variable("MPI_F_STATUSES_IGNORE"),
                                  variable("MPI_F08_STATUS_IGNORE"),

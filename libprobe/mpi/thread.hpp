@@ -55,7 +55,12 @@ class Thread {
  private:
   static uint64_t key_of(const CallSpec& spec, const void* caller, bool nested) {
     const uint64_t function = 2 * (spec.id + 1) + (nested ? 1 : 0);
-    return reinterpret_cast<uintptr_t>(caller) ^ (function << format::Frame::kAddressBits);
+    const uint64_t key =
+        reinterpret_cast<uintptr_t>(caller) ^ (function << format::Frame::kAddressBits);
+    // All of a script's lines reach MPI from the same few addresses.
+    if (python::present() && caller != nullptr) [[unlikely]]
+      return combine(key, python::position());
+    return key;
   }
 
   Site* add_site(const CallSpec& spec, const void* caller, bool nested);

@@ -25,12 +25,12 @@ class ModelIndex {
   }
 
   // The payload of the object that is ended, or 0.
-  uint64_t end(uint64_t key, const void* variable, HandleIndex::Guess guess) {
+  uint64_t end(uint64_t key, const void* variable) {
     auto chosen = entries_.end();
     for (auto at = entries_.begin(); at != entries_.end(); ++at) {
       if (at->object.key != key) continue;
       const bool exact = at->object.variable == variable && !at->overwritten;
-      if (exact || chosen == entries_.end() || guess == HandleIndex::Guess::kNewest) chosen = at;
+      chosen = at;
       if (exact) break;
     }
     if (chosen == entries_.end()) return 0;
@@ -53,7 +53,6 @@ bool agrees_with_model(uint32_t seed, int steps, uint32_t handles, uint32_t vari
   HandleIndex index;
   ModelIndex model;
   const std::vector<int> storage(variables);
-  const auto guess = seed % 2 == 0 ? HandleIndex::Guess::kOldest : HandleIndex::Guess::kNewest;
   for (int step = 1; step <= steps; ++step) {
     const LiveObject object{1 + random() % handles, &storage[random() % variables],
                             static_cast<uint64_t>(step), 0, 0};
@@ -62,10 +61,10 @@ bool agrees_with_model(uint32_t seed, int steps, uint32_t handles, uint32_t vari
       model.insert(object);
       continue;
     }
-    const HandleIndex::Id id = index.find(object.key, object.variable, guess).id;
+    const HandleIndex::Id id = index.find(object.key, object.variable).id;
     const uint64_t ended = id == 0 ? 0 : index[id].payload;
     if (id != 0) index.erase(id);
-    if (ended != model.end(object.key, object.variable, guess)) return false;
+    if (ended != model.end(object.key, object.variable)) return false;
   }
   return true;
 }

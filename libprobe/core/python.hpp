@@ -1,0 +1,45 @@
+// The calling thread's Python frames, if the process is a CPython interpreter or is linked to one.
+// Only a thread itself changes its frames, so they are read without the GIL and without any call
+// that could allocate, count a reference or block.
+#pragma once
+
+#include <span>
+
+#include "libprobe/format/code.hpp"
+
+namespace hpcdiag::probe::python {
+
+inline constexpr size_t kMaxFrames = 32;
+
+struct Frame {
+  const std::byte* code;  // holds only until the probe returns to the job
+  int offset;             // of the running instruction, in bytes
+};
+
+inline bool is_present = false;
+inline bool present() {
+  return is_present;
+}
+
+// All that follow need present().
+
+// Innermost first. None on a thread that Python does not know, before its start and in its
+// shutdown.
+std::span<Frame> frames(std::span<Frame> buffer);
+
+// Equal for equal frames. Never 0.
+uint64_t key_of(const Frame& frame);
+
+// Stands for all of the thread's frames; 0 if it has none.
+uint64_t position();
+
+format::Frame store(const Frame& frame);
+
+// The address is in the file that holds the interpreter.
+bool is_in_interpreter_file(const void* address);
+// False if that file is the user's program too.
+bool interpreter_has_own_file();
+
+bool is_shutting_down();
+
+}  // namespace hpcdiag::probe::python
