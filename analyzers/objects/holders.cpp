@@ -4,16 +4,14 @@
 #include <map>
 #include <tuple>
 
+#include "analyzers/objects/wrappers.hpp"
+
 namespace hpcdiag {
 namespace {
 
 using Origins = std::vector<const format::OriginRecord*>;
 
 constexpr uint32_t kFewObjects = 100;
-
-uint64_t live_in(const format::OriginRecord& origin) {
-  return origin.created - std::min(origin.created, origin.ended);
-}
 
 bool worth_blaming(const format::OriginRecord* origin) {
   return live_in(*origin) != 0 || origin->freed_active != 0 || origin->peak > kFewObjects ||
@@ -25,6 +23,8 @@ void add_counts(Holder& holder, const format::OriginRecord& origin) {
   holder.created += origin.created;
   holder.live += live_in(origin);
   holder.freed_active += origin.freed_active;
+  holder.origins.push_back(&origin);
+  if (live_in(origin) != 0) holder.live_by_region[origin.region] += live_in(origin);
 }
 
 void add_history(Holder& holder, const format::OriginRecord& origin) {
@@ -35,13 +35,12 @@ void add_history(Holder& holder, const format::OriginRecord& origin) {
 std::vector<Holder> stacked_holders(const Process& process, Symbols& symbols,
                                     const Origins& origins) {
   std::map<Location, std::pair<Holder, uint64_t>> by_line;  // with its fullest stack's count
-  for (const format::OriginRecord* origin : origins) {
-    if (origin->stack == format::kNoIndex) continue;
-    Blame blame = symbols.blame(process, origin->stack, origin->caller);
+  for (auto& [origin, blame, wrapper] : blame_past_wrappers(process, symbols, origins)) {
     auto& [holder, fullest] = by_line[blame.site];
     if (live_in(*origin) >= fullest) {
       fullest = live_in(*origin);
       holder.blame = std::move(blame);
+      holder.wrapper = std::move(wrapper);
     }
     add_counts(holder, *origin);
     add_history(holder, *origin);
@@ -103,10 +102,14 @@ void pool_shared_handles(std::vector<Holder>& holders) {
   }
   if ((flags & format::kGuessed) == 0 || total == 0) return;
 
+  // A line that leaks all it makes has made the total, but for the few whose stack was not taken.
+  const auto odds = [total](const Holder* holder) {
+    return std::pair(holder->created <= total && total - holder->created <= total / 10,
+                     holder->live);
+  };
   Holder& likeliest =
-      **std::max_element(sharing.begin(), sharing.end(), [total](const Holder* a, const Holder* b) {
-        return std::pair(a->created == total, a->live) < std::pair(b->created == total, b->live);
-      });
+      **std::max_element(sharing.begin(), sharing.end(),
+                         [&odds](const Holder* a, const Holder* b) { return odds(a) < odds(b); });
   for (Holder* holder : sharing) {
     if (holder == &likeliest || holder->live == 0) continue;
     likeliest.rises = std::max(likeliest.rises, holder->rises);
@@ -117,7 +120,14 @@ void pool_shared_handles(std::vector<Holder>& holders) {
       likeliest.call_site.live = live;
     }
     holder->live = 0;
+    holder->live_by_region.clear();
     holder->call_site = {};
+  }
+  if (likeliest.live != total) {
+    const format::OriginRecord* busiest =
+        *std::max_element(likeliest.origins.begin(), likeliest.origins.end(),
+                          [](const auto* a, const auto* b) { return a->created < b->created; });
+    likeliest.live_by_region[busiest->region] += total - likeliest.live;
   }
   likeliest.live = total;
   std::sort(candidates.begin(), candidates.end());
@@ -146,6 +156,12 @@ std::vector<Holder> find_holders(const Process& process, Symbols& symbols,
   }
   pool_shared_handles(holders);
   return holders;
+}
+
+bool keeps_making(const Holder& holder, uint64_t live_on_its_line) {
+  constexpr uint64_t kRepeated = 10;  // live objects, made in as many steps
+  constexpr uint64_t kMany = 100;     // live objects, however they were made
+  return (holder.live >= kRepeated && holder.rises >= kRepeated) || live_on_its_line >= kMany;
 }
 
 bool lifetimes_are_final(const Process& process) {

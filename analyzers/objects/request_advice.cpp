@@ -42,6 +42,12 @@ std::string wait_advice(const Tally& requests) {
     return "MPI_Wait or MPI_Waitall after every start, the last one included.";
   }
   const char* use = (requests.flags & format::kReceives) != 0 ? "read" : "reused";
+  if (requests.through_mpi4py()) {
+    return fmt::format(
+        "Keep the Request that this line makes, and Wait for it before its buffer is {}: dropping "
+        "it does not complete it.",
+        use);
+  }
   if (std::find(kSendsAndReceives.begin(), kSendsAndReceives.end(), function) !=
       kSendsAndReceives.end()) {
     const auto arguments = call_arguments(requests.blame.source_line, function);

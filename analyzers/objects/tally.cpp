@@ -33,6 +33,7 @@ std::string doubt_text(const Tally& tally) {
 
 Tally::Tally(const Holder& holder, int rank, uint64_t objects)
     : blame(holder.blame),
+      wrapper(holder.wrapper),
       count(objects),
       largest(objects),
       created(holder.created),
@@ -49,6 +50,7 @@ void Tally::merge(const Tally& other) {
   if (std::tie(other.largest, other.blame) > std::tie(largest, blame)) {
     largest = other.largest;
     blame = other.blame;
+    wrapper = other.wrapper;
   }
   ranks.merge(other.ranks);
   count += other.count;
@@ -66,9 +68,14 @@ std::string Tally::functions_text() const {
 }
 
 std::string Tally::library() const {
-  if (blame.stack.empty() || blame.site.library.empty()) return "";
+  if (blame.stack.empty() || through_mpi4py()) return "";
   const std::string& caller = blame.stack.front().library;
   return caller == blame.site.library || caller.starts_with("libmpi") ? "" : caller;
+}
+
+bool Tally::through_mpi4py() const {
+  return blame.site.library.empty() && !blame.stack.empty() &&
+         blame.stack.front().library.starts_with("MPI.");
 }
 
 Finding Tally::finding(Severity severity) const {
@@ -80,6 +87,11 @@ Finding Tally::finding(Severity severity) const {
   finding.evidence = {{"functions", Value::List(functions.begin(), functions.end())},
                       {"created", created},
                       {"line_certain", candidates.empty()}};
+  if (wrapper) {
+    finding.notes.push_back(
+        fmt::format("The call itself is at {}, whose other callers release what it makes.",
+                    location_text(*wrapper)));
+  }
   if (candidates.empty()) return finding;
 
   Value::List lines;

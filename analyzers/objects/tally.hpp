@@ -17,8 +17,10 @@ struct Tally {
   Finding finding(Severity severity) const;
   std::string functions_text() const;  // "MPI_Irecv and MPI_Isend"
   std::string library() const;  // that made the MPI call for the blamed line; empty if none did
+  bool through_mpi4py() const;
 
   Blame blame;
+  std::optional<Location> wrapper;
   RankSet ranks;
   uint64_t count = 0;
   uint64_t largest = 0;  // of one holder on one rank

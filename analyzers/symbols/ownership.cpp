@@ -26,7 +26,8 @@ constexpr auto kMiddlewareFiles = std::to_array<std::string_view>({
 // For middleware that was linked statically or inlined.
 constexpr auto kMiddlewareFunctions = std::to_array<std::string_view>({
     "std::", "__gnu_cxx::", "boost::", "MPI::", "Kokkos::", "thrust::", "PMPI_", "Petsc", "H5",
-    "BI_", "Cblacs_", "blacs_", "GOMP_", "__kmp", "__libc_", "__cuda", "__device_stub"});
+    "BI_", "Cblacs_", "blacs_", "GOMP_", "__kmp", "__libc_", "__cuda", "__device_stub",
+    "hpcdiag_region_", "hpcdiag::Region::"});
 
 constexpr auto kMiddlewareFolders = std::to_array<std::string_view>({
     "/usr/include/", "/include/c++/", "/include/boost/", "/include/petsc", "/openmpi/ompi/",
@@ -63,7 +64,8 @@ Owner owner_of(std::string_view module_path, const SourceFrame& frame) {
       starts_with_any(file_name(module_path), kMiddlewareFiles) ||
       starts_with_any(frame.function, kMiddlewareFunctions) ||
       contains_any(module_path, kMiddlewareFolders) ||
-      contains_any(frame.path, kMiddlewareFolders)) {
+      contains_any(frame.path, kMiddlewareFolders) || file_name(frame.path) == "hpcdiag.py" ||
+      file_name(frame.path) == "contextlib.py") {
     return Owner::kMiddleware;
   }
   const std::string_view file = module_path.empty() ? frame.path : module_path;

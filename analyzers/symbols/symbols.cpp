@@ -132,7 +132,7 @@ Symbols::Symbols(std::string folder) : state_(std::make_unique<State>()) {
 
 Symbols::~Symbols() = default;
 
-Blame Symbols::blame(const Process& process, uint32_t stack, format::Frame caller) {
+Blame Symbols::blame(const Process& process, uint32_t stack, format::Frame caller, size_t spared) {
   Candidates candidates;
   if (const auto* record = process.record<format::StackRecord>(stack)) {
     for (const format::Frame frame : process.records<format::Frame>(record->frames)) {
@@ -144,8 +144,9 @@ Blame Symbols::blame(const Process& process, uint32_t stack, format::Frame calle
   if (candidates.empty()) return {};
   while (candidates.size() > 1 && candidates.back().in_runtime) candidates.pop_back();
 
+  const auto first = static_cast<ptrdiff_t>(spared < candidates.size() ? spared : 0);
   const Candidate& blamed =
-      *std::min_element(candidates.begin(), candidates.end(),
+      *std::min_element(candidates.begin() + first, candidates.end(),
                         [](const Candidate& a, const Candidate& b) { return a.owner < b.owner; });
   Blame blame{
       blamed.location, blamed.text, {}, blamed.owner == Owner::kMiddleware, blamed.approximate};
@@ -185,6 +186,14 @@ std::vector<std::string> Symbols::notes() const {
 void Symbols::save_cache() const {
   const std::lock_guard lock(state_->mutex);
   if (state_->cache_changed) write_symbol_cache(state_->folder, state_->cache);
+}
+
+size_t blamed_depth(const Blame& blame) {
+  const auto is_site = [&blame](Location frame) {
+    if (frame.line != 0) frame.address = 0;
+    return frame == blame.site;
+  };
+  return std::find_if(blame.stack.begin(), blame.stack.end(), is_site) - blame.stack.begin();
 }
 
 void place(Finding& finding, const Blame& blame) {

@@ -19,6 +19,9 @@ struct Blame {
   auto operator<=>(const Blame&) const = default;
 };
 
+// Where `site` is in `stack`.
+size_t blamed_depth(const Blame& blame);
+
 // Sets the finding's site, source line and stack, and says how to get lines if there are none.
 void place(Finding& finding, const Blame& blame);
 
@@ -29,8 +32,9 @@ class Symbols {
   explicit Symbols(std::string folder);
   ~Symbols();
 
-  // Uses the stack with this index; without one (kNoIndex), `caller` alone.
-  Blame blame(const Process& process, uint32_t stack, format::Frame caller);
+  // Uses the stack with this index; without one (kNoIndex), `caller` alone. The `spared`
+  // innermost frames of Blame::stack are not blamed, unless there are no others.
+  Blame blame(const Process& process, uint32_t stack, format::Frame caller, size_t spared = 0);
 
   // Resolves every address of the process, so that the cache serves rules that are yet to come.
   // Comes before blame(), which does not know the callees that Fortran's lines need.

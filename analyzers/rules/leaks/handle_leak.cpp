@@ -12,9 +12,6 @@ namespace {
 
 using format::ObjectKind;
 
-constexpr uint64_t kRepeated = 10;  // live objects, made in as many steps
-constexpr uint64_t kMany = 100;     // live objects, however they were made
-
 // A persistent request that is still active is request-leak's, at the line that started it.
 void leave_out_active(const Process& process, Symbols& symbols, std::vector<Holder>& persistent) {
   uint64_t active = 0;
@@ -73,12 +70,11 @@ class HandleLeak {
     std::map<Location, uint64_t> live_by_line;
     for (const Holder& holder : holders) live_by_line[holder.blame.site] += holder.live;
     for (const Holder& holder : holders) {
-      const bool keeps_making = (holder.live >= kRepeated && holder.rises >= kRepeated) ||
-                                live_by_line[holder.blame.site] >= kMany;
-      if (holder.live == 0 || !(final || keeps_making)) continue;
+      const bool repeated = keeps_making(holder, live_by_line[holder.blame.site]);
+      if (holder.live == 0 || !(final || repeated)) continue;
       live_.add(holder, rank, holder.live);
       const Severity if_repeated = final ? Severity::kError : Severity::kWarning;
-      raise(holder.blame.site, keeps_making ? if_repeated : Severity::kNote);
+      raise(holder.blame.site, repeated ? if_repeated : Severity::kNote);
     }
   }
 

@@ -1,0 +1,3 @@
+hpcdiag_component(hpcdiag_regions STATIC .)
+target_link_libraries(hpcdiag_regions PUBLIC hpcdiag_capture hpcdiag_model)
+target_link_libraries(hpcdiag_rule_support INTERFACE hpcdiag_regions)

@@ -1,0 +1,313 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "analyzers/framework/rule.hpp"
+#include "analyzers/heap/owner.hpp"
+#include "analyzers/model/wording.hpp"
+#include "analyzers/objects/kinds.hpp"
+#include "analyzers/objects/tally.hpp"
+#include "analyzers/regions/paths.hpp"
+#include "analyzers/regions/retention.hpp"
+
+namespace hpcdiag::rules {
+namespace {
+
+using format::ObjectKind;
+using format::RetentionRecord;
+
+// MPI's pools grow with the timing of messages, so less than this says nothing.
+constexpr uint64_t kLeastMpiBytes = 1'000'000;
+constexpr size_t kMostRegionsNamed = 3;
+constexpr uint64_t kRepeatedPasses = 4;
+
+// What one line retains, over all ranks.
+struct Leak {
+  Tally objects;
+  bool few_handles = true;  // so few that handle-leak makes only a note of them
+  uint64_t bytes = 0;
+  uint64_t largest_bytes = 0;
+  Allocation allocation;  // of the largest
+  bool bytes_sampled = false;
+  bool proven = false;  // counted exactly, in a process that ended in order
+  bool cut_short = false;
+  RankSet ranks;
+  std::map<RegionPath, uint64_t> passes;  // the most on one rank
+
+  void merge(const Leak& other) {
+    objects.merge(other.objects);
+    few_handles &= other.few_handles;
+    bytes += other.bytes;
+    if (std::tie(other.largest_bytes, other.allocation) > std::tie(largest_bytes, allocation)) {
+      largest_bytes = other.largest_bytes;
+      allocation = other.allocation;
+    }
+    bytes_sampled |= other.bytes_sampled;
+    proven |= other.proven;
+    cut_short |= other.cut_short;
+    ranks.merge(other.ranks);
+    for (const auto& [path, count] : other.passes) passes[path] = std::max(passes[path], count);
+  }
+
+  uint64_t most_passes() const {
+    uint64_t most = 1;
+    for (const auto& [path, count] : passes) most = std::max(most, count);
+    return most;
+  }
+};
+
+uint64_t passes_of(const Process& process, uint32_t region) {
+  const auto regions = regions_of(process);
+  return region - 1 < regions.size() ? regions[region - 1].begun : 0;
+}
+
+Leak leak_in(const Process& process, uint32_t region, bool final) {
+  Leak leak;
+  leak.cut_short = !final;
+  leak.ranks.add(process.rank());
+  leak.passes[region_path(process, region)] = passes_of(process, region);
+  return leak;
+}
+
+std::string regions_text(const Leak& leak) {
+  std::vector<std::string> names;
+  for (const auto& [path, passes] : leak.passes) {
+    if (names.size() == kMostRegionsNamed) {
+      names.push_back(fmt::format("{} more", leak.passes.size() - kMostRegionsNamed));
+      break;
+    }
+    names.push_back('"' + path_text(path) + '"');
+  }
+  return (names.size() == 1 ? "region " : "regions ") + list_text(names);
+}
+
+std::string summary_of(const Leak& leak) {
+  std::vector<std::string> held;
+  for (const auto& [kind, count] : leak.objects.kinds) {
+    held.push_back(plural(count, words_for(kind).one, words_for(kind).many));
+  }
+  if (leak.bytes != 0) {
+    held.push_back((leak.bytes_sampled ? "about " : "") +
+                   bytes_text(static_cast<double>(leak.bytes)));
+  }
+  return fmt::format("{} retained {} over {}, {}", regions_text(leak), list_text(held),
+                     plural(leak.most_passes(), "pass", "passes"),
+                     leak.cut_short ? "still held when the job stopped" : "never released");
+}
+
+std::string fix_of(const Leak& leak) {
+  std::vector<std::string> releases;
+  for (const auto& [kind, count] : leak.objects.kinds)
+    releases.emplace_back(words_for(kind).release);
+  const HeapOwner& owner = leak.allocation.owner;
+  if (!releases.empty()) {
+    return fmt::format("Release what this line makes in each pass, with {}.", list_text(releases));
+  }
+  if (owner.kind == HeapOwner::Kind::kMpi) {
+    return "The MPI library allocated this inside the call on this line. Look for messages that "
+           "are never received, or try another version or transport of MPI.";
+  }
+  if (owner.kind == HeapOwner::Kind::kLibrary) {
+    return fmt::format(
+        "{} allocated this for this line: release it in each pass, with that library's own call.",
+        owner.library);
+  }
+  return "Free what this line allocates in each pass, or allocate it once and reuse it.";
+}
+
+std::vector<Link> links_of(const Leak& leak) {
+  const auto role = [](bool is_cause) {
+    return is_cause ? Link::Role::kExplains : Link::Role::kExplainedBy;
+  };
+  if (leak.objects.count == 0) return {{.role = role(leak.proven), .rule = "memory-growth"}};
+  return {{.rule = "request-leak"},
+          {.rule = "request-pileup"},
+          {.role = role(leak.few_handles), .rule = "handle-leak"}};
+}
+
+Diagnosis diagnose(const Leak& leak) {
+  const Severity severity = leak.proven ? Severity::kError : Severity::kWarning;
+  Finding finding;
+  if (leak.objects.count != 0) {
+    finding = leak.objects.finding(severity);
+  } else {
+    finding.severity = severity;
+    place(finding, leak.allocation.blame);
+  }
+  finding.ranks = leak.ranks;
+  finding.summary = summary_of(leak);
+  finding.fix = fix_of(leak);
+  finding.cost.text = "the region holds more with every pass, for as long as the job runs";
+  if (leak.bytes != 0) {
+    finding.cost.bytes = leak.bytes;
+    const auto passes = static_cast<double>(leak.most_passes() * leak.ranks.size());
+    finding.cost.text =
+        fmt::format("{} a pass{}", bytes_text(static_cast<double>(leak.bytes) / passes),
+                    leak.ranks.size() > 1 ? " on each rank" : "");
+  }
+  if (leak.bytes_sampled && !leak.proven) {
+    finding.notes.emplace_back("This is an estimate from samples: --heap=exact counts it.");
+  }
+  Value::List regions;
+  for (const auto& [path, passes] : leak.passes) regions.emplace_back(path_text(path));
+  finding.evidence.emplace_back("region", leak.passes.begin()->first.back());
+  finding.evidence.emplace_back("regions", std::move(regions));
+  finding.evidence.emplace_back("passes", leak.most_passes());
+  finding.evidence.emplace_back("exact", leak.objects.count != 0 || !leak.bytes_sampled);
+  return {finding, "", links_of(leak)};
+}
+
+class RegionLeak {
+ public:
+  void visit(const Process& process, Symbols& symbols) {
+    has_regions_ |= !process.records<format::StrayEndRecord>().empty();
+    const auto regions = regions_of(process);
+    if (regions.empty()) return;
+    has_regions_ = true;
+    uint64_t open = 0;
+    for (const format::RegionRecord& region : regions) {
+      repeated_ |= region.ended >= kRepeatedPasses;
+      open += region.begun - std::min(region.begun, region.ended);
+    }
+    if (!process.sealed() || !lifetimes_are_final(process)) {
+      cut_short_.add(process.rank());
+    } else if (open >= kRepeatedPasses) {
+      unended_.add(process.rank());
+    }
+    const auto* heap = process.record<format::HeapRecord>(0);
+    const bool has_bytes = heap != nullptr && heap->mode != format::HeapMode::kUnfollowed;
+    has_evidence_ |=
+        has_bytes || !process.records<format::OriginRecord>().empty() || process.mpi() != nullptr;
+    if (heap != nullptr && (!has_bytes || process.lost(format::Evidence::kHeap) != 0)) {
+      unfollowed_.add(process.rank());
+    }
+    const bool leaks_objects =
+        process.lost(format::Evidence::kLifetimes) == 0 && visit_objects(process, symbols);
+    if (has_bytes) visit_bytes(process, symbols, heap->mode, leaks_objects);
+  }
+
+  void merge(const RegionLeak& other) {
+    for (const auto& [line, leak] : other.leaks_) leaks_[line].merge(leak);
+    has_regions_ |= other.has_regions_;
+    repeated_ |= other.repeated_;
+    has_evidence_ |= other.has_evidence_;
+    cut_short_.merge(other.cut_short_);
+    unended_.merge(other.unended_);
+    unfollowed_.merge(other.unfollowed_);
+  }
+
+  Verdict finish(const RunContext& /*run*/) const {
+    Verdict verdict;
+    for (const auto& [line, leak] : leaks_) verdict.diagnoses.push_back(diagnose(leak));
+    if (!has_regions_) {
+      verdict.not_applicable = "the job named no region";
+    } else if (!cut_short_.empty()) {
+      verdict.not_evaluated =
+          fmt::format("{} did not end in order, so what regions held might yet have been released",
+                      ranks_text(cut_short_));
+    } else if (!unended_.empty()) {
+      verdict.not_evaluated =
+          fmt::format("regions on {} began again and again without ending", ranks_text(unended_));
+    } else if (!unfollowed_.empty()) {
+      verdict.not_evaluated =
+          fmt::format("not all allocations on {} could be followed", ranks_text(unfollowed_));
+    } else if (!repeated_) {
+      verdict.not_applicable = fmt::format("no region had {} passes or more", kRepeatedPasses);
+    } else if (!has_evidence_) {
+      verdict.not_applicable = "the job did not use MPI, and a region's bytes need --heap";
+    }
+    return verdict;
+  }
+
+ private:
+  // Returns whether it found any.
+  bool visit_objects(const Process& process, Symbols& symbols) {
+    std::map<const format::OriginRecord*, const RetentionRecord*> places;
+    std::set<ObjectKind> rising_kinds;
+    for (const auto& place : process.records<RetentionRecord>()) {
+      const auto* origin = process.record<format::OriginRecord>(place.origin);
+      if (origin == nullptr || static_cast<size_t>(origin->kind) >= format::kObjectKinds ||
+          !keeps_retaining(place, passes_of(process, place.region), live_in(*origin))) {
+        continue;
+      }
+      places[origin] = &place;
+      rising_kinds.insert(origin->kind);
+    }
+    const bool final = lifetimes_are_final(process);
+    bool found = false;
+    for (const ObjectKind kind : rising_kinds) {
+      for (const Holder& holder : find_holders(process, symbols, kind)) {
+        std::set<uint32_t> rising;
+        for (const format::OriginRecord* origin : holder.origins) {
+          if (places.contains(origin)) rising.insert(origin->region);
+        }
+        for (const auto& [region, live] : holder.live_by_region) {
+          // After a guess, the rise may have been counted against another of the candidates.
+          if (passes_of(process, region) < kRepeatedPasses ||
+              !(rising.contains(region) || holder.shared_handle_guess)) {
+            continue;
+          }
+          Leak leak = leak_in(process, region, final);
+          leak.objects = Tally(holder, process.rank(), live);
+          leak.few_handles = !keeps_making(holder, holder.live);
+          leak.proven = final;
+          leaks_[holder.blame.site].merge(leak);
+          found = true;
+        }
+      }
+    }
+    return found;
+  }
+
+  void visit_bytes(const Process& process, Symbols& symbols, format::HeapMode mode,
+                   bool leaks_objects) {
+    for (const auto& place : process.records<RetentionRecord>()) {
+      const uint64_t passes = passes_of(process, place.region);
+      if (place.origin != format::kNoIndex || passes == 0 ||
+          !keeps_retaining(place, passes, place.live_bytes)) {
+        continue;
+      }
+      format::HeapSiteRecord site{};
+      site.stack = place.stack;
+      site.mpi_site = place.mpi_site;
+      Leak leak = leak_in(process, place.region, process.sealed());
+      leak.allocation = describe_allocation(process, symbols, site);
+      leak.bytes = leak.largest_bytes = place.live_bytes;
+      leak.bytes_sampled = mode == format::HeapMode::kSampled;
+      const Location& line = leak.allocation.blame.site;
+      const bool by_mpi = leak.allocation.owner.kind == HeapOwner::Kind::kMpi;
+      leak.proven = process.sealed() && !leak.bytes_sampled && !by_mpi;
+      // Leaked objects also make MPI grow in the calls of other lines.
+      if (by_mpi && !makes_leaked_objects(process, line) &&
+          (leaks_objects || leak.bytes < kLeastMpiBytes)) {
+        continue;
+      }
+      leaks_[line].merge(leak);
+    }
+  }
+
+  bool makes_leaked_objects(const Process& process, const Location& line) const {
+    const auto found = leaks_.find(line);
+    return found != leaks_.end() && found->second.objects.ranks.contains(process.rank());
+  }
+
+  std::map<Location, Leak> leaks_;
+  bool has_regions_ = false;
+  bool repeated_ = false;
+  bool has_evidence_ = false;
+  RankSet cut_short_;
+  RankSet unended_;
+  RankSet unfollowed_;
+};
+
+}  // namespace
+
+RuleDefinition region_leak() {
+  return {.make = Rule::make<RegionLeak>,
+          .worst = Severity::kError,
+          .summary = "A region that the program named retains more with every pass",
+          .evidence = {format::Evidence::kRegions, format::Evidence::kLifetimes}};
+}
+
+}  // namespace hpcdiag::rules

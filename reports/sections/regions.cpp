@@ -1,0 +1,131 @@
+// The time and the leaks of each region that the job named.
+#include "analyzers/model/regions.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "analyzers/model/wording.hpp"
+#include "reports/section.hpp"
+
+namespace hpcdiag::reports {
+namespace {
+
+using Fault = UnbalancedRegion::Fault;
+
+constexpr size_t kRegionsShown = 12;
+constexpr size_t kWarningsShown = 5;
+
+std::string warning_text(const UnbalancedRegion& region) {
+  const std::string place = region.site ? " at " + location_text(*region.site) : "";
+  const std::string often =
+      fmt::format("{}, {}", plural(region.count, "time"), ranks_text(region.ranks));
+  if (region.fault == Fault::kStrayEnd) {
+    return fmt::format(
+        "unbalanced end of region \"{}\"{}: none of that name was open on the thread ({}). Give "
+        "begin and end the same name, on the same thread",
+        region.name, place, often);
+  }
+  return fmt::format("unbalanced region \"{}\", begun{}: {} ({}). End it on every path out of it",
+                     region.name, place,
+                     region.fault == Fault::kNeverEnded
+                         ? "it never ended"
+                         : "it was still open when the region around it ended",
+                     often);
+}
+
+std::string unreleased_text(const RegionTotals& region, bool sampled) {
+  std::vector<std::string> held;
+  if (region.requests.value_or(0) != 0) held.push_back(plural(*region.requests, "request"));
+  if (region.handles.value_or(0) != 0) held.push_back(plural(*region.handles, "handle"));
+  if (region.bytes.value_or(0) != 0) {
+    held.push_back((sampled ? "about " : "") + bytes_text(static_cast<double>(*region.bytes)));
+  }
+  return held.empty() ? "" : "; " + list_text(held) + " never released";
+}
+
+std::string region_text(const RegionTotals& region, bool sampled) {
+  const uint64_t ranks = region.ranks.size();
+  std::string text =
+      fmt::format("{:{}}{}: {}, {}", "", 2 * (region.path.size() - 1), region.path.back(),
+                  plural((region.passes + ranks / 2) / ranks, "pass", "passes"),
+                  duration_text(region.seconds / static_cast<double>(ranks)));
+  if (ranks > 1) text += " a rank";
+  if (region.mpi_seconds > 0) {
+    text += fmt::format(", {} in MPI", percent_text(region.mpi_seconds / region.seconds));
+  }
+  return text + unreleased_text(region, sampled);
+}
+
+void write_text(const Report& report, TextWriter& out) {
+  const auto* summary = report.part<RegionsSummary>();
+  if (summary == nullptr) return;
+  const size_t regions = summary->regions.size();
+  for (size_t index = 0; index < std::min(regions, kRegionsShown); ++index) {
+    out.summary_line("region", region_text(summary->regions[index], summary->bytes_sampled));
+  }
+  if (regions > kRegionsShown) {
+    out.summary_line("region", fmt::format("and {} more, in the HTML and JSON reports",
+                                           count_text(regions - kRegionsShown)));
+  }
+  if (regions != 0 && report.run.complete && !summary->regions[0].bytes) {
+    out.summary_line("region", "bytes were not followed: --heap=exact counts them", Style::kFaint);
+  }
+  for (size_t index = 0; index < std::min(summary->unbalanced.size(), kWarningsShown); ++index) {
+    out.summary_line("warning", warning_text(summary->unbalanced[index]), Style::kWarning);
+  }
+}
+
+Value site_json(const std::optional<Location>& site) {
+  return site ? location_json(*site) : Value();
+}
+
+Value efficiency_json(const std::optional<RegionEfficiency>& efficiency) {
+  if (!efficiency) return {};
+  return Value::Object{{"parallel", efficiency->parallel},
+                       {"load_balance", efficiency->load_balance},
+                       {"communication", efficiency->communication}};
+}
+
+Value region_json(const RegionTotals& region) {
+  return Value::Object{{"name", region.path.back()},
+                       {"path", list_json(region.path)},
+                       {"site", site_json(region.site)},
+                       {"ranks", region.ranks.text()},
+                       {"passes", region.passes},
+                       {"seconds", region.seconds},
+                       {"longest_rank_seconds", region.longest_rank_seconds},
+                       {"mpi_seconds", region.mpi_seconds},
+                       {"efficiency", efficiency_json(region.efficiency)},
+                       {"unreleased", Value::Object{{"requests", or_null(region.requests)},
+                                                    {"handles", or_null(region.handles)},
+                                                    {"bytes", or_null(region.bytes)}}}};
+}
+
+Value unbalanced_json(const UnbalancedRegion& region) {
+  constexpr auto kNames = std::to_array({"stray-end", "closed-by-outer", "never-ended"});
+  return Value::Object{{"kind", kNames[static_cast<size_t>(region.fault)]},
+                       {"name", region.name},
+                       {"site", site_json(region.site)},
+                       {"ranks", region.ranks.text()},
+                       {"count", region.count},
+                       {"message", warning_text(region)}};
+}
+
+void add_json(const Report& report, Value::Object& members) {
+  const auto* summary = report.part<RegionsSummary>();
+  if (summary == nullptr) return;
+  members.emplace_back(
+      "regions", Value::Object{{"list", list_json(summary->regions, region_json)},
+                               {"has_more", summary->has_more},
+                               {"bytes_sampled", summary->bytes_sampled},
+                               {"warnings", list_json(summary->unbalanced, unbalanced_json)}});
+}
+
+}  // namespace
+
+Section regions_section() {
+  return {55, write_text, add_json};
+}
+
+}  // namespace hpcdiag::reports
