@@ -16,6 +16,8 @@ bool keeps_retaining(const format::RetentionRecord& place, uint64_t passes, uint
   }
   const uint64_t quiet = passes - std::min(passes, last);
   if (quiet > passes / 4 && (quiet > place.longest_gap || quiet >= last)) return false;
+  // A batch that fills and is emptied: it has stopped rising, and is below its top.
+  if (quiet > place.longest_gap && held < place.level.highest) return false;
 
   // A steady leak has at least doubled since then, unless it adds to much that was set up.
   const uint64_t late_passes = last - std::bit_floor(last) / 2 + 1;

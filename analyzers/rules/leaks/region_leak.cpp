@@ -23,7 +23,7 @@ constexpr size_t kMostRegionsNamed = 3;
 constexpr uint64_t kRepeatedPasses = 4;
 
 // What one line retains, over all ranks.
-struct Leak {
+struct RetainedByLine {
   Tally objects;
   bool few_handles = true;  // so few that handle-leak makes only a note of them
   uint64_t bytes = 0;
@@ -35,7 +35,7 @@ struct Leak {
   RankSet ranks;
   std::map<RegionPath, uint64_t> passes;  // the most on one rank
 
-  void merge(const Leak& other) {
+  void merge(const RetainedByLine& other) {
     objects.merge(other.objects);
     few_handles &= other.few_handles;
     bytes += other.bytes;
@@ -57,20 +57,24 @@ struct Leak {
   }
 };
 
+bool is_held_by_mpi(const RetainedByLine& leak) {
+  return leak.allocation.owner.kind == HeapOwner::Kind::kMpi;
+}
+
 uint64_t passes_of(const Process& process, uint32_t region) {
   const auto regions = regions_of(process);
   return region - 1 < regions.size() ? regions[region - 1].begun : 0;
 }
 
-Leak leak_in(const Process& process, uint32_t region, bool final) {
-  Leak leak;
+RetainedByLine leak_in(const Process& process, uint32_t region, bool final) {
+  RetainedByLine leak;
   leak.cut_short = !final;
   leak.ranks.add(process.rank());
   leak.passes[region_path(process, region)] = passes_of(process, region);
   return leak;
 }
 
-std::string regions_text(const Leak& leak) {
+std::string regions_text(const RetainedByLine& leak) {
   std::vector<std::string> names;
   for (const auto& [path, passes] : leak.passes) {
     if (names.size() == kMostRegionsNamed) {
@@ -82,7 +86,7 @@ std::string regions_text(const Leak& leak) {
   return (names.size() == 1 ? "region " : "regions ") + list_text(names);
 }
 
-std::string summary_of(const Leak& leak) {
+std::string summary_of(const RetainedByLine& leak) {
   std::vector<std::string> held;
   for (const auto& [kind, count] : leak.objects.kinds) {
     held.push_back(plural(count, words_for(kind).one, words_for(kind).many));
@@ -96,7 +100,7 @@ std::string summary_of(const Leak& leak) {
                      leak.cut_short ? "still held when the job stopped" : "never released");
 }
 
-std::string fix_of(const Leak& leak) {
+std::string fix_of(const RetainedByLine& leak) {
   std::vector<std::string> releases;
   for (const auto& [kind, count] : leak.objects.kinds)
     releases.emplace_back(words_for(kind).release);
@@ -104,7 +108,7 @@ std::string fix_of(const Leak& leak) {
   if (!releases.empty()) {
     return fmt::format("Release what this line makes in each pass, with {}.", list_text(releases));
   }
-  if (owner.kind == HeapOwner::Kind::kMpi) {
+  if (is_held_by_mpi(leak)) {
     return "The MPI library allocated this inside the call on this line. Look for messages that "
            "are never received, or try another version or transport of MPI.";
   }
@@ -116,7 +120,7 @@ std::string fix_of(const Leak& leak) {
   return "Free what this line allocates in each pass, or allocate it once and reuse it.";
 }
 
-std::vector<Link> links_of(const Leak& leak) {
+std::vector<Link> links_of(const RetainedByLine& leak) {
   const auto role = [](bool is_cause) {
     return is_cause ? Link::Role::kExplains : Link::Role::kExplainedBy;
   };
@@ -126,7 +130,7 @@ std::vector<Link> links_of(const Leak& leak) {
           {.role = role(leak.few_handles), .rule = "handle-leak"}};
 }
 
-Diagnosis diagnose(const Leak& leak) {
+Diagnosis diagnose(const RetainedByLine& leak) {
   const Severity severity = leak.proven ? Severity::kError : Severity::kWarning;
   Finding finding;
   if (leak.objects.count != 0) {
@@ -248,7 +252,7 @@ class RegionLeak {
               !(rising.contains(region) || holder.shared_handle_guess)) {
             continue;
           }
-          Leak leak = leak_in(process, region, final);
+          RetainedByLine leak = leak_in(process, region, final);
           leak.objects = Tally(holder, process.rank(), live);
           leak.few_handles = !keeps_making(holder, holder.live);
           leak.proven = final;
@@ -262,24 +266,36 @@ class RegionLeak {
 
   void visit_bytes(const Process& process, Symbols& symbols, format::HeapMode mode,
                    bool leaks_objects) {
-    for (const auto& place : process.records<RetentionRecord>()) {
-      const uint64_t passes = passes_of(process, place.region);
-      if (place.origin != format::kNoIndex || passes == 0 ||
-          !keeps_retaining(place, passes, place.live_bytes)) {
+    const auto places = process.records<RetentionRecord>();
+    const auto rises = [&process](const RetentionRecord& place) {
+      return place.origin == format::kNoIndex &&
+             keeps_retaining(place, passes_of(process, place.region), place.live_bytes);
+    };
+    if (std::none_of(places.begin(), places.end(), rises)) return;
+
+    // One stack that still rises convicts a line, and its cost is what all its stacks hold.
+    std::map<Location, RetainedByLine> lines;
+    std::set<Location> rising;
+    for (const auto& place : places) {
+      if (place.origin != format::kNoIndex || place.live_bytes == 0 ||
+          passes_of(process, place.region) == 0) {
         continue;
       }
       format::HeapSiteRecord site{};
       site.stack = place.stack;
       site.mpi_site = place.mpi_site;
-      Leak leak = leak_in(process, place.region, process.sealed());
+      RetainedByLine leak = leak_in(process, place.region, process.sealed());
       leak.allocation = describe_allocation(process, symbols, site);
       leak.bytes = leak.largest_bytes = place.live_bytes;
       leak.bytes_sampled = mode == format::HeapMode::kSampled;
-      const Location& line = leak.allocation.blame.site;
-      const bool by_mpi = leak.allocation.owner.kind == HeapOwner::Kind::kMpi;
-      leak.proven = process.sealed() && !leak.bytes_sampled && !by_mpi;
+      leak.proven = process.sealed() && !leak.bytes_sampled && !is_held_by_mpi(leak);
+      lines[leak.allocation.blame.site].merge(leak);
+      if (rises(place)) rising.insert(leak.allocation.blame.site);
+    }
+    for (const Location& line : rising) {
+      const RetainedByLine& leak = lines[line];
       // Leaked objects also make MPI grow in the calls of other lines.
-      if (by_mpi && !makes_leaked_objects(process, line) &&
+      if (is_held_by_mpi(leak) && !makes_leaked_objects(process, line) &&
           (leaks_objects || leak.bytes < kLeastMpiBytes)) {
         continue;
       }
@@ -292,7 +308,7 @@ class RegionLeak {
     return found != leaks_.end() && found->second.objects.ranks.contains(process.rank());
   }
 
-  std::map<Location, Leak> leaks_;
+  std::map<Location, RetainedByLine> leaks_;
   bool has_regions_ = false;
   bool repeated_ = false;
   bool has_evidence_ = false;
