@@ -20,6 +20,8 @@ MAX_SAMPLED_NS = 10
 MAX_SHARE_OF_HEAPTRACK = 0.2
 MAX_LAMMPS_SLOWDOWN = 0.02
 MAX_ERROR = 0.05
+PREFIXES: dict[str, list[str]] = {
+    "bare": [], "heaptrack": ["heaptrack"], "valgrind": ["valgrind", "-q"]}
 # Smallest and largest size, live blocks, call depth.
 PATTERNS = {
     "64 B": (64, 64, 1, 1),
@@ -39,8 +41,7 @@ def under(hpcdiag: Hpcdiag, tool: str, command: Command) -> str:
         recording = hpcdiag.run(command, tool, env=applications.ONE_THREAD)
         assert recording.report["memory"]["heap"], "the heap was not followed"
         return recording.result.stdout
-    prefix = {"bare": [], "heaptrack": ["heaptrack"], "valgrind": ["valgrind", "-q"]}[tool]
-    return run([*prefix, *command], cwd=hpcdiag.folder,
+    return run([*PREFIXES[tool], *command], cwd=hpcdiag.folder,
                env=applications.ONE_THREAD).expect(0).stdout
 
 
