@@ -27,11 +27,13 @@ constexpr auto kMiddlewareFiles = std::to_array<std::string_view>({
 constexpr auto kMiddlewareFunctions = std::to_array<std::string_view>({
     "std::", "__gnu_cxx::", "boost::", "MPI::", "Kokkos::", "thrust::", "PMPI_", "Petsc", "H5",
     "BI_", "Cblacs_", "blacs_", "GOMP_", "__kmp", "__libc_", "__cuda", "__device_stub",
-    "hpcdiag_region_", "hpcdiag::Region::"});
+    "hpcdiag_region_", "hpcdiag::Region::",
+    "__wrapper__device_stub", "libcudart_static_"});
 
 constexpr auto kMiddlewareFolders = std::to_array<std::string_view>({
     "/usr/include/", "/include/c++/", "/include/boost/", "/include/petsc", "/openmpi/ompi/",
-    "/mpi4py/", "/petsc4py/", "/h5py/", "/lib-dynload/", "<frozen "});
+    "/mpi4py/", "/petsc4py/", "/h5py/", "/lib-dynload/", "<frozen ",
+    "/include/crt/", "/include/cuda_runtime", "/nvtx3/", ".cudafe1.stub.c"});
 
 constexpr auto kSystemRoots = std::to_array<std::string_view>({
     "/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib/", "/lib64/", "/bin/"});
@@ -53,7 +55,24 @@ bool contains_any(std::string_view text, const List& parts) {
   });
 }
 
+// nvcc links the runtime into the program, without lines: cudaMemcpy, cudaLaunchKernel...
+bool is_static_cuda_runtime(const SourceFrame& frame) {
+  constexpr std::string_view kPrefix = "cuda";
+  return frame.line == 0 && frame.function.starts_with(kPrefix) &&
+         frame.function.find_first_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ") == kPrefix.size();
+}
+
 }  // namespace
+
+bool is_kernel_launcher(std::string_view function, std::string_view callee) {
+  if (callee.find("__device_stub_") == std::string_view::npos) return false;
+  function = function.substr(0, function.find_first_of("<(", 1));
+  function.remove_prefix(function.find_last_of(": ") + 1);
+  // nvcc names the stub after the kernel's mangled name, and a template's wrapper after its own.
+  const std::string name(function);
+  return callee.find(std::to_string(name.size()) + name) != std::string_view::npos ||
+         callee.substr(0, callee.find_first_of("<(", 1)).ends_with("stub_" + name);
+}
 
 bool is_language_runtime(std::string_view module_path) {
   return starts_with_any(file_name(module_path), kRuntimeFiles);
@@ -61,7 +80,7 @@ bool is_language_runtime(std::string_view module_path) {
 
 Owner owner_of(std::string_view module_path, const SourceFrame& frame) {
   if (is_language_runtime(module_path) || frame.function == "_start" ||
-      starts_with_any(file_name(module_path), kMiddlewareFiles) ||
+      is_static_cuda_runtime(frame) || starts_with_any(file_name(module_path), kMiddlewareFiles) ||
       starts_with_any(frame.function, kMiddlewareFunctions) ||
       contains_any(module_path, kMiddlewareFolders) ||
       contains_any(frame.path, kMiddlewareFolders) || file_name(frame.path) == "hpcdiag.py" ||

@@ -17,6 +17,9 @@ enum class Owner {
 // `module_path` is empty for a script's frame.
 Owner owner_of(std::string_view module_path, const SourceFrame& frame);
 
+// The host function that nvcc writes for a kernel. It has the kernel's line, not the launch's.
+bool is_kernel_launcher(std::string_view function, std::string_view callee);
+
 // The C library and its like, whose lines help no user and are slow to load.
 bool is_language_runtime(std::string_view module_path);
 

@@ -143,6 +143,12 @@ Blame Symbols::blame(const Process& process, uint32_t stack, format::Frame calle
   if (candidates.empty()) state_->append(process, caller, candidates);
   if (candidates.empty()) return {};
   while (candidates.size() > 1 && candidates.back().in_runtime) candidates.pop_back();
+  for (size_t at = 1; at < candidates.size(); ++at) {
+    if (is_kernel_launcher(candidates[at].location.function,
+                           candidates[at - 1].location.function)) {
+      candidates[at].owner = Owner::kMiddleware;
+    }
+  }
 
   const auto first = static_cast<ptrdiff_t>(spared < candidates.size() ? spared : 0);
   const Candidate& blamed =

@@ -1,0 +1,118 @@
+// Notices a CUDA program in which the plug-in never ran, so that its GPU is reported as not seen
+// rather than as not used.
+#include <elf.h>
+#include <fcntl.h>
+#include <link.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "libprobe/core/collector.hpp"
+#include "libprobe/core/process.hpp"
+#include "libprobe/core/system.hpp"
+#include "libprobe/format/gpu_settings.hpp"
+#include "libprobe/gpu/status.hpp"
+
+namespace hpcdiag::probe::gpu {
+namespace {
+
+struct Libraries {
+  bool driver = false;
+  bool runtime = false;
+};
+
+Libraries loaded_libraries() {
+  Libraries found;
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, size_t /*size*/, void* state) {
+        const std::string_view name = file_name(module->dlpi_name);
+        static_cast<Libraries*>(state)->driver |= name.starts_with("libcuda.so");
+        static_cast<Libraries*>(state)->runtime |= name.starts_with("libcudart");
+        return 0;
+      },
+      &found);
+  return found;
+}
+
+template <class T>
+bool read_at(const File& file, uint64_t offset, T& value) {
+  return syscall(SYS_pread64, file.descriptor(), &value, sizeof value, offset) == sizeof value;
+}
+
+// nvcc links the runtime statically, and then only the section of device code gives it away.
+bool program_has_device_code() {
+  const File file("/proc/self/exe", O_RDONLY);
+  Elf64_Ehdr header{};
+  Elf64_Shdr names{};
+  if (!file || !read_at(file, 0, header) || header.e_shoff == 0 ||
+      !read_at(file, header.e_shoff + header.e_shstrndx * sizeof names, names)) {
+    return false;
+  }
+  std::array<char, 4096> text{};
+  const long got = syscall(SYS_pread64, file.descriptor(), text.data(),
+                           std::min<size_t>(text.size(), names.sh_size), names.sh_offset);
+  return got > 0 && std::string_view(text.data(), got).find(".nv_fatbin") != std::string_view::npos;
+}
+
+void explain(bool has_driver) {
+  const char* off = std::getenv(format::kGpuOffVariable);
+  const char* injection = std::getenv(format::kCudaInjectionVariable);
+  std::array<char, 512> text{};
+  if (off != nullptr) {
+    explain_absence(off);
+  } else if (injection == nullptr) {
+    explain_absence(
+        "the job cleared CUDA_INJECTION64_PATH, through which the driver loads the collector; "
+        "leave it set");
+  } else if (file_name(injection) != format::kCudaPlugin) {
+    std::snprintf(text.data(), text.size(),
+                  "another tool is attached to CUDA (CUDA_INJECTION64_PATH is %.300s); run without "
+                  "it, or import its trace",
+                  injection);
+    explain_absence(text.data());
+  } else if (has_driver) {
+    explain_absence(
+        "the CUDA driver never loaded the collector: the program did not start CUDA, or there is "
+        "no usable GPU; check nvidia-smi");
+  } else {
+    explain_absence(
+        "the program is built with CUDA, but loaded no CUDA driver: this machine has none, or no "
+        "CUDA call was made");
+  }
+}
+
+bool has_device_code = false;
+std::atomic<int> explained{0};  // 1 without a driver, 2 with one
+
+// From the start, so that a killed job has its reason too.
+void look_for_cuda() {
+  if (!recording() || plugin_has_spoken()) return;
+  const InsideProbe inside;
+  const Libraries loaded = loaded_libraries();
+  const int evidence = loaded.driver ? 2 : (loaded.runtime || has_device_code ? 1 : 0);
+  if (evidence <= explained) return;
+  explained = evidence;
+  explain(loaded.driver);
+}
+
+[[gnu::constructor]] void look_at_program() {
+  start_probe();
+  if (!recording()) return;
+  const InsideProbe inside;
+  has_device_code = program_has_device_code();
+  look_for_cuda();
+}
+
+// A process that is not kept has no sampler.
+[[gnu::destructor]] void look_at_exit() {
+  if (!InsideProbe::active() && process_record().pid == static_cast<uint32_t>(getpid())) {
+    look_for_cuda();
+  }
+}
+
+HPCDIAG_COLLECTOR kAbsence{.sample = look_for_cuda};
+
+}  // namespace
+}  // namespace hpcdiag::probe::gpu

@@ -1,0 +1,12 @@
+// One kernel does the work of a thousand.
+// mpi: none
+#include "../cuda_sample.cuh"
+
+int main() {
+  cudaFree(nullptr);
+  const double start = seconds_now();
+  for (int row = 0; row < 50000; row += 1000) {
+    work<<<1000, 128>>>(0);
+  }
+  return finish(start);
+}

@@ -1,0 +1,15 @@
+// Each step allocates device memory, and never frees it.
+// mpi: none
+#include "../cuda_sample.cuh"
+
+int main() {
+  const double start = seconds_now();
+  for (int step = 0; step < 50; ++step) {
+    void* scratch = nullptr;
+    // expect-next: memory-growth
+    cudaMalloc(&scratch, 8 << 20);
+    work<<<4, 128>>>(2 * kMillisecond);
+    cudaDeviceSynchronize();
+  }
+  return finish(start);
+}

@@ -1,0 +1,19 @@
+// The scratch memory is allocated once.
+// mpi: none
+#include "../cuda_sample.cuh"
+
+int main() {
+  cudaStream_t streams[3];
+  for (cudaStream_t& stream : streams) cudaStreamCreate(&stream);
+  void* scratch = nullptr;
+  cudaMalloc(&scratch, 3 * (8 << 20));
+  const double start = seconds_now();
+  for (int step = 0; step < 4; ++step) {
+    for (cudaStream_t stream : streams) {
+      work<<<4, 128, 0, stream>>>(20 * kMillisecond);
+    }
+    cudaDeviceSynchronize();
+  }
+  cudaFree(scratch);
+  return finish(start);
+}

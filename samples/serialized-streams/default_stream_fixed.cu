@@ -1,0 +1,17 @@
+// The small kernel goes on the stream that it belongs to.
+// mpi: none
+#include "../cuda_sample.cuh"
+
+int main() {
+  cudaStream_t streams[3];
+  for (cudaStream_t& stream : streams) cudaStreamCreate(&stream);
+  const double start = seconds_now();
+  for (int step = 0; step < 4; ++step) {
+    for (cudaStream_t stream : streams) {
+      work<<<4, 128, 0, stream>>>(20 * kMillisecond);
+      work<<<1, 32, 0, stream>>>(kMillisecond / 10);
+    }
+    cudaDeviceSynchronize();
+  }
+  return finish(start);
+}

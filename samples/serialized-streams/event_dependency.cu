@@ -1,0 +1,22 @@
+// One event is shared by all streams, so each waits for the one before.
+// mpi: none
+// predict: serialized-streams
+#include "../cuda_sample.cuh"
+
+int main() {
+  cudaStream_t streams[3];
+  for (cudaStream_t& stream : streams) cudaStreamCreate(&stream);
+  cudaEvent_t done;
+  cudaEventCreateWithFlags(&done, cudaEventDisableTiming);
+  const double start = seconds_now();
+  for (int step = 0; step < 4; ++step) {
+    for (cudaStream_t stream : streams) {
+      // expect-next: serialized-streams warning evidence.cause=event-dependency
+      cudaStreamWaitEvent(stream, done);
+      work<<<4, 128, 0, stream>>>(20 * kMillisecond);
+      cudaEventRecord(done, stream);
+    }
+    cudaDeviceSynchronize();
+  }
+  return finish(start);
+}

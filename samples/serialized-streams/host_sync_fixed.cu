@@ -1,0 +1,16 @@
+// The host waits once, after every stream has its work.
+// mpi: none
+#include "../cuda_sample.cuh"
+
+int main() {
+  cudaStream_t streams[3];
+  for (cudaStream_t& stream : streams) cudaStreamCreate(&stream);
+  const double start = seconds_now();
+  for (int step = 0; step < 4; ++step) {
+    for (cudaStream_t stream : streams) {
+      work<<<4, 128, 0, stream>>>(20 * kMillisecond);
+    }
+    cudaDeviceSynchronize();
+  }
+  return finish(start);
+}

@@ -1,0 +1,26 @@
+// Threads prepare the inputs side by side, so the launches come together.
+// mpi: none
+#include <pthread.h>
+
+#include "../cuda_sample.cuh"
+
+void* prepare_input(void*) {
+  host_work(21 * kMillisecond);
+  return nullptr;
+}
+
+int main() {
+  cudaStream_t streams[3];
+  for (cudaStream_t& stream : streams) cudaStreamCreate(&stream);
+  const double start = seconds_now();
+  for (int step = 0; step < 4; ++step) {
+    pthread_t threads[3];
+    for (pthread_t& thread : threads) pthread_create(&thread, nullptr, prepare_input, nullptr);
+    for (pthread_t thread : threads) pthread_join(thread, nullptr);
+    for (cudaStream_t stream : streams) {
+      work<<<4, 128, 0, stream>>>(20 * kMillisecond);
+    }
+    cudaDeviceSynchronize();
+  }
+  return finish(start);
+}

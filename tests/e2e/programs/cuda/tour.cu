@@ -1,0 +1,105 @@
+// The argument names what it does.
+#include <nvtx3/nvToolsExt.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "../../../../samples/cuda_sample.cuh"
+
+static void everything() {
+  cudaStream_t streams[2];
+  cudaStreamCreate(&streams[0]);
+  cudaStreamCreateWithFlags(&streams[1], cudaStreamNonBlocking);
+  void* on_device = nullptr;
+  void* pinned = nullptr;
+  cudaMalloc(&on_device, 1000);
+  cudaMallocHost(&pinned, 1000);
+  cudaMemsetAsync(on_device, 0, 1000, streams[0]);
+  cudaMemcpy(on_device, pinned, 1000, cudaMemcpyHostToDevice);
+
+  // Both wait for this one, and so start together.
+  cudaEvent_t gate;
+  cudaEventCreate(&gate);
+  work<<<1, 32, 0, streams[0]>>>(500 * kMillisecond);
+  cudaEventRecord(gate, streams[0]);
+  cudaStreamWaitEvent(streams[1], gate);
+  work<<<1, 32, 0, streams[0]>>>(30 * kMillisecond);
+  work<<<1, 32, 0, streams[1]>>>(10 * kMillisecond);
+  cudaDeviceSynchronize();
+
+  nvtxRangePushA("thinking");
+  host_work(50 * kMillisecond);
+  nvtxRangePop();
+
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t runnable = nullptr;
+  cudaStreamBeginCapture(streams[0], cudaStreamCaptureModeGlobal);
+  for (int node = 0; node < 3; ++node) work<<<1, 32, 0, streams[0]>>>(kMillisecond);
+  cudaStreamEndCapture(streams[0], &graph);
+  cudaGraphInstantiate(&runnable, graph, 0);
+  cudaGraphLaunch(runnable, streams[0]);
+  cudaGraphLaunch(runnable, streams[0]);
+}
+
+static void long_run() {
+  for (int launch = 0; launch < 280000; ++launch) work<<<1, 32>>>(1000);
+}
+
+static void poll() {
+  work<<<1, 32>>>(20 * kMillisecond);
+  while (cudaStreamQuery(nullptr) == cudaErrorNotReady) continue;
+}
+
+static void killed() {
+  for (int launch = 0; launch < 5; ++launch) work<<<1, 32>>>(kMillisecond);
+  sleep(2);
+  raise(SIGKILL);
+}
+
+static void resets() {
+  for (int step = 0; step < 50; ++step) {
+    cudaStream_t stream;
+    void* memory = nullptr;
+    cudaStreamCreate(&stream);
+    cudaMalloc(&memory, 8 << 20);
+    work<<<1, 32, 0, stream>>>(kMillisecond);
+    cudaDeviceSynchronize();
+    cudaDeviceReset();
+  }
+}
+
+static void forks() {
+  work<<<1, 32>>>(kMillisecond);
+  if (fork() == 0) exit(0);
+  wait(nullptr);
+}
+
+template <class Length>
+__global__ void generic(Length nanoseconds) {}
+
+// At -O0 nothing is inlined, and a template gets one more layer of stubs.
+static void template_launches() {
+  cudaStream_t stream;
+  cudaStreamCreate(&stream);
+  for (int launch = 0; launch < 20000; ++launch) generic<<<1, 32, 0, stream>>>(0LL);
+}
+
+int main(int argc, char** argv) {
+  const struct {
+    const char* name;
+    void (*run)();
+  } tours[] = {{"everything", everything},
+               {"long", long_run},
+               {"poll", poll},
+               {"killed", killed},
+               {"resets", resets},
+               {"forks", forks},
+               {"template", template_launches},
+               {"unfinished", [] { work<<<1, 32>>>(60000 * kMillisecond), exit(0); }}};
+  const double start = seconds_now();
+  for (const auto& tour : tours) {
+    if (argc == 2 && strcmp(argv[1], tour.name) == 0) tour.run();
+  }
+  return finish(start);
+}

@@ -1,0 +1,6 @@
+if(TARGET hpcdiag_cupti_headers)
+  add_library(bare_cupti MODULE bare_cupti.cpp)
+  set_target_properties(bare_cupti PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_link_libraries(bare_cupti PRIVATE hpcdiag_cupti_headers ${CMAKE_DL_LIBS})
+  hpcdiag_warnings(bare_cupti)
+endif()
