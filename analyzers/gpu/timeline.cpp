@@ -119,9 +119,7 @@ bool Operation::is_pageable() const {
 }
 
 Timeline::Timeline(const Process& process, const format::GpuRecord& record)
-    : process_(process),
-      flags_(record.flags),
-      streams_(process.records<format::GpuStreamRecord>()) {
+    : process_(process), record_(record), streams_(process.records<format::GpuStreamRecord>()) {
   if (record.cut != 0 && record.cut_begin_ns < record.cut_end_ns) {
     cut_ = {record.cut_begin_ns, record.cut_end_ns};
   }

@@ -74,7 +74,8 @@ class Timeline {
   Timeline(const Timeline&) = delete;
   Timeline& operator=(const Timeline&) = delete;
 
-  bool has(format::GpuFlag flag) const { return (flags_ & flag) != 0; }
+  format::GpuSource source() const { return record_.source; }
+  bool has(format::GpuFlag flag) const { return (record_.flags & flag) != 0; }
   const Interval& cut() const { return cut_; }  // empty if the timeline is whole
   bool crosses_cut(Interval time) const { return time.shared_with(cut_) != 0; }
 
@@ -102,7 +103,7 @@ class Timeline {
   Call* call_of(uint32_t correlation);
 
   const Process& process_;
-  uint16_t flags_;
+  const format::GpuRecord& record_;
   Interval cut_;
   std::span<const format::GpuStreamRecord> streams_;
   std::vector<Operation> operations_;

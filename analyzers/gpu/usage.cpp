@@ -9,7 +9,8 @@ constexpr size_t kRangesShown = 3;
 
 // A kernel is launch-bound if it is this short, and the device then waits longer than it ran.
 constexpr uint64_t kShortKernelNs = 50'000;
-constexpr uint64_t kLongestLaunchGapNs = 100'000;  // a longer gap is the host's own work
+constexpr uint64_t kLongestLaunchGapNs = 100'000;   // a longer gap is the host's own work
+constexpr uint64_t kLongestPyTorchGapNs = 500'000;  // there, dispatching an operator is part of it
 constexpr uint64_t kGapInGraphNs = 1'000;
 
 // A smaller copy's time is its latency, which pinning does not change.
@@ -17,7 +18,8 @@ constexpr uint64_t kLeastCopyBytes = 64 << 10;
 constexpr uint64_t kLeastMeasuredBytes = 1 << 20;
 
 uint64_t scaled(uint64_t time_ns, double factor) {
-  return static_cast<uint64_t>(static_cast<double>(time_ns / 2) * std::clamp(factor, 0.0, 1.0)) * 2;
+  return factor >= 1 ? time_ns
+                     : static_cast<uint64_t>(static_cast<double>(time_ns) * std::max(factor, 0.0));
 }
 
 class IdleSplit {
@@ -31,7 +33,7 @@ class IdleSplit {
     const uint32_t thread = after.call != nullptr ? after.call->thread : main_thread_;
     const Interval unissued{gap.start, std::min(gap.end, after.call ? after.call->end : gap.end)};
     total_ns_ += gap.length();
-    cuda_ns_ += gap.length() - unissued.length();
+    queued_ns_ += gap.length() - unissued.length();
 
     const uint64_t outside_before = mpi_ns_ + io_ns_;
     std::map<uint32_t, uint64_t> io_by_site;
@@ -54,9 +56,13 @@ class IdleSplit {
   }
 
   GpuIdle finish(const KernelTime& kernels) {
-    // I/O can be hidden behind no more time than the kernels take.
+    // I/O can be hidden only behind kernels that hide none yet.
+    uint64_t free_ns = kernels.busy_ns();
+    for (const Call& call : timeline_.calls(main_thread_, {0, UINT64_MAX})) {
+      if (call.kind == CallKind::kFileIo) free_ns -= std::min(free_ns, kernels.busy_within(call));
+    }
     const double hidden =
-        static_cast<double>(kernels.busy_ns()) / static_cast<double>(std::max<uint64_t>(io_ns_, 1));
+        static_cast<double>(free_ns) / static_cast<double>(std::max<uint64_t>(io_ns_, 1));
     for (auto& [site, loss] : losses_[Fault::kIdleOnIo]) {
       loss.saving_ns = scaled(loss.observed_ns, hidden);
     }
@@ -69,9 +75,13 @@ class IdleSplit {
     const auto if_seen = [&](uint64_t time, format::GpuFlag flag) {
       return time != 0 || timeline_.has(flag) ? std::optional(time) : std::nullopt;
     };
-    return {
-        total_ns_, if_seen(mpi_ns_, format::kGpuSawMpi),    if_seen(io_ns_, format::kGpuSawFileIo),
-        cuda_ns_,  total_ns_ - mpi_ns_ - io_ns_ - cuda_ns_, longest(ranges, kRangesShown)};
+    return {total_ns_,
+            if_seen(mpi_ns_, format::kGpuSawMpi),
+            if_seen(io_ns_, format::kGpuSawFileIo),
+            cuda_ns_,
+            total_ns_ - mpi_ns_ - io_ns_ - cuda_ns_ - queued_ns_,
+            queued_ns_,
+            longest(ranges, kRangesShown)};
   }
 
  private:
@@ -83,8 +93,11 @@ class IdleSplit {
   }
 
   void note_launch_gap(const Work& before, const Work& after, uint64_t gap_ns) {
+    const uint64_t longest_gap_ns = timeline_.source() == format::GpuSource::kPyTorch
+                                        ? kLongestPyTorchGapNs
+                                        : kLongestLaunchGapNs;
     if (!timeline_.operation(after).is_kernel() || after.in_graph || after.call == nullptr ||
-        before.length() > kShortKernelNs || gap_ns > kLongestLaunchGapNs ||
+        before.length() > kShortKernelNs || gap_ns > longest_gap_ns ||
         gap_ns < std::max(before.length(), kGapInGraphNs)) {
       return;
     }
@@ -99,6 +112,7 @@ class IdleSplit {
   uint64_t mpi_ns_ = 0;
   uint64_t io_ns_ = 0;
   uint64_t cuda_ns_ = 0;
+  uint64_t queued_ns_ = 0;
   std::map<uint32_t, SiteLoss> by_range_;
 };
 

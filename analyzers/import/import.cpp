@@ -85,20 +85,27 @@ class Importer {
   int first_free_rank_ = 0;
 };
 
+void import_file(const std::string& path, Importer& importer) {
+  try {
+    if (is_sqlite(path)) {
+      for (auto& [pid, trace] : import::read_nsight(path)) importer.add(path, trace);
+    } else {
+      import::Trace trace = import::read_pytorch(path);
+      importer.add(path, trace);
+    }
+  } catch (const std::bad_alloc&) {
+    refuse(path, "it needs more memory than this process may have",
+           "Raise the limit, or profile fewer steps");
+  }
+}
+
 }  // namespace
 
 size_t import_traces(const std::vector<std::string>& paths, const std::string& folder) {
   for (const std::string& path : paths) is_sqlite(path);
   Importer importer(folder);
   try {
-    for (const std::string& path : paths) {
-      if (is_sqlite(path)) {
-        for (auto& [pid, trace] : import::read_nsight(path)) importer.add(path, trace);
-      } else {
-        import::Trace trace = import::read_pytorch(path);
-        importer.add(path, trace);
-      }
-    }
+    for (const std::string& path : paths) import_file(path, importer);
     Job job;
     job.command = {"hpcdiag", "import"};
     job.command.insert(job.command.end(), paths.begin(), paths.end());

@@ -16,8 +16,8 @@ constexpr size_t kReadBytes = size_t{256} << 10;
 constexpr size_t kLongestToken = size_t{16} << 20;
 constexpr int kDeepestNesting = 64;
 constexpr uint64_t kLargestText = uint64_t{64} << 30;
-// Real traces shrink 10 to 40 times, and deflate's limit is 1,032.
-constexpr uint64_t kLargestRatio = 500;
+// Real traces shrink 10 to 40 times, and one event repeated for ever about 300.
+constexpr uint64_t kLargestRatio = 200;
 constexpr uint64_t kRatioCheckedFrom = uint64_t{32} << 20;
 
 constexpr std::string_view kExportAgain = "Copy or export the trace again";
@@ -76,7 +76,7 @@ bool JsonScanner::refill() {
   if (bytes_read_ > kLargestText) refuse(path_, "it holds more than 64 GiB", "Profile fewer steps");
   if (bytes_read_ > kRatioCheckedFrom &&
       bytes_read_ / kLargestRatio > static_cast<uint64_t>(gzoffset(file_.get()))) {
-    refuse(path_, "it unpacks to more than 500 times its size, which no real trace does",
+    refuse(path_, "it unpacks to more than 200 times its size, which no real trace does",
            "If you trust it, gunzip it first");
   }
   return true;

@@ -19,8 +19,9 @@ struct GpuIdle {
   uint64_t total_ns = 0;
   std::optional<uint64_t> mpi_ns;  // unset if the capture does not record it
   std::optional<uint64_t> file_io_ns;
-  uint64_t cuda_ns = 0;  // in CUDA calls, or with the work already on its way
+  uint64_t cuda_ns = 0;
   uint64_t own_work_ns = 0;
+  uint64_t queued_ns = 0;           // the next work had been issued, so the host is not the cause
   std::vector<GpuActivity> ranges;  // the innermost annotations around it, longest first
 };
 

@@ -70,7 +70,10 @@ std::string Tally::functions_text() const {
 std::string Tally::library() const {
   if (blame.stack.empty() || through_mpi4py()) return "";
   const std::string& caller = blame.stack.front().library;
-  return caller == blame.site.library || caller.starts_with("libmpi") ? "" : caller;
+  for (const char* runtime : {"libmpi", "libhpcdiag", "libcupti", "libcuda"}) {
+    if (caller.starts_with(runtime)) return "";
+  }
+  return caller == blame.site.library ? "" : caller;
 }
 
 bool Tally::through_mpi4py() const {

@@ -17,13 +17,16 @@ double share(uint64_t part, uint64_t whole) {
 }
 
 std::string busy_text(const GpuDevice& device, bool with_rank) {
-  return fmt::format("{}device {}{}: {} on {}, busy {} of {}, two or more at once {}",
-                     with_rank ? fmt::format("rank {}, ", device.rank) : "", device.number,
-                     device.name.empty() ? "" : " (" + device.name + ')',
-                     plural(device.kernels, "kernel"), plural(device.streams, "stream"),
-                     percent_text(share(device.busy_ns, device.span_ns)),
-                     duration_text(static_cast<double>(device.span_ns) * 1e-9),
-                     percent_text(share(device.overlap_ns, device.span_ns)));
+  return fmt::format(
+      "{}device {}{}: {} on {}, busy {} of {}, two or more at once {}{}",
+      with_rank ? fmt::format("rank {}, ", device.rank) : "", device.number,
+      device.name.empty() ? "" : " (" + device.name + ')', plural(device.kernels, "kernel"),
+      plural(device.streams, "stream"), percent_text(share(device.busy_ns, device.span_ns)),
+      duration_text(static_cast<double>(device.span_ns) * 1e-9),
+      percent_text(share(device.overlap_ns, device.span_ns)),
+      device.saturated
+          ? fmt::format("; {} of kernel time fills the device", percent_text(*device.saturated))
+          : "");
 }
 
 std::string idle_text(const GpuDevice& device) {
@@ -37,10 +40,12 @@ std::string idle_text(const GpuDevice& device) {
   };
   add(idle.mpi_ns.value_or(0), "in MPI");
   add(idle.file_io_ns.value_or(0), "in file I/O");
-  add(idle.cuda_ns, "in CUDA");
+  add(idle.cuda_ns, "in CUDA calls");
   add(idle.own_work_ns, idle.file_io_ns ? "in its own work" : "in its own work or unrecorded I/O");
+  if (!parts.empty()) parts.front().insert(parts.front().find(' '), " with the host");
+  add(idle.queued_ns, "with work already queued");
   std::string text =
-      fmt::format("{}{}, with the host {}", percent_text(share(idle.total_ns, seen_ns)),
+      fmt::format("{}{}: {}", percent_text(share(idle.total_ns, seen_ns)),
                   device.cut ? " of the timeline that was kept" : "", list_text(parts));
   if (!idle.ranges.empty() && share(idle.ranges[0].total_ns, idle.total_ns) >= kLeastRangeShare) {
     text += fmt::format("; {} inside {}", percent_text(share(idle.ranges[0].total_ns, seen_ns)),
@@ -78,6 +83,7 @@ Value idle_json(const GpuIdle& idle) {
                        {"file_io_ns", or_null(idle.file_io_ns)},
                        {"cuda_ns", idle.cuda_ns},
                        {"own_work_ns", idle.own_work_ns},
+                       {"queued_ns", idle.queued_ns},
                        {"ranges", list_json(idle.ranges, activity_json)}};
 }
 

@@ -23,7 +23,7 @@ Diagnosis diagnose(const gpu::LossKey& key, const gpu::Loss& loss) {
       worst.operation));
   finding.fix =
       "Fuse the kernels or give each more work, or capture the loop's body in a CUDA graph and "
-      "replay it.";
+      "replay it; in PyTorch, use a larger batch, torch.compile or torch.cuda.graph.";
   finding.evidence.insert(finding.evidence.begin(),
                           {{"call", key.call},
                            {"kernel", worst.operation},

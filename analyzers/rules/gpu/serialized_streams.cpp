@@ -32,8 +32,8 @@ constexpr auto kCauses = std::to_array<Cause>({
      "If the kernels do not use each other's results, drop the wait, or record the event right "
      "after the work that is needed."},
     {"launch-gap", "each had finished by the time the host reached the next {}",
-     "Move the host's work out from between the launches, launch from one thread for each stream, "
-     "or replay the launches as a CUDA graph."},
+     "Do the host's work for the streams side by side, with one thread for each, or shorten it. If "
+     "the launches themselves take the time, replay them as a CUDA graph."},
     {"unknown",
      "they were held on the device after {}, by something that the capture does not show",
      "Look for use of the default stream, more streams than CUDA_DEVICE_MAX_CONNECTIONS, or "

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analyzers/framework/rule.hpp"
+#include "analyzers/model/gpu_summary.hpp"
 #include "analyzers/model/wording.hpp"
 #include "analyzers/objects/kinds.hpp"
 #include "analyzers/objects/tally.hpp"
@@ -11,6 +12,10 @@ namespace hpcdiag::rules {
 namespace {
 
 using format::ObjectKind;
+
+bool is_cuda(ObjectKind kind) {
+  return kind == ObjectKind::kCudaStream || kind == ObjectKind::kCudaEvent;
+}
 
 // A persistent request that is still active is request-leak's, at the line that started it.
 void leave_out_active(const Process& process, Symbols& symbols, std::vector<Holder>& persistent) {
@@ -61,7 +66,10 @@ class HandleLeak {
           fmt::format("{} did not finish MPI_Finalize, so live handles might yet have been freed",
                       ranks_text(cut_short_));
     }
-    if ((run.uses & format::kUsesMpi) == 0) verdict.not_applicable = "the job did not use MPI";
+    const auto* gpu = run.report.part<GpuSummary>();
+    if ((run.uses & format::kUsesMpi) == 0 && (gpu == nullptr || gpu->devices.empty())) {
+      verdict.not_applicable = "the job did not use MPI";
+    }
     return verdict;
   }
 
@@ -70,8 +78,10 @@ class HandleLeak {
     std::map<Location, uint64_t> live_by_line;
     for (const Holder& holder : holders) live_by_line[holder.blame.site] += holder.live;
     for (const Holder& holder : holders) {
-      const bool repeated = keeps_making(holder, live_by_line[holder.blame.site]);
-      if (holder.live == 0 || !(final || repeated)) continue;
+      // Frameworks make large pools of streams and events at once, and leave them to the exit.
+      const bool cuda = is_cuda(holder.kind);
+      const bool repeated = keeps_making(holder, cuda ? 0 : live_by_line[holder.blame.site]);
+      if (holder.live == 0 || !(repeated || (final && !cuda))) continue;
       live_.add(holder, rank, holder.live);
       const Severity if_repeated = final ? Severity::kError : Severity::kWarning;
       raise(holder.blame.site, repeated ? if_repeated : Severity::kNote);
@@ -110,8 +120,8 @@ class HandleLeak {
       finding.fix = fmt::format("Call {} before MPI_Finalize.", list_text(releases));
     } else {
       finding.cost.text =
-          fmt::format("up to {} on one rank; each holds memory, and MPI fails when it runs out",
-                      count_text(tally.largest));
+          fmt::format("up to {} on one rank; each holds memory, and {} fails when it runs out",
+                      count_text(tally.largest), is_cuda(kind) ? "CUDA" : "MPI");
       finding.fix =
           fmt::format("Call {} when each has been used, or make one before the loop and reuse it.",
                       list_text(releases));

@@ -26,6 +26,7 @@ interface GpuDevice {
     file_io_ns: number | null;
     cuda_ns: number;
     own_work_ns: number;
+    queued_ns: number;
     ranges: GpuActivity[];
   };
   cut: { start_ns: number; length_ns: number } | null;

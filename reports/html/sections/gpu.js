@@ -52,7 +52,10 @@
   /** @param {GpuDevice} device */
   function idleTable({ idle }) {
     /** @type {[string, number | null][]} */
-    const rows = [["in MPI", idle.mpi_ns], ["in file I/O", idle.file_io_ns], ["in CUDA", idle.cuda_ns], ["in its own work", idle.own_work_ns]];
+    const rows = [
+      ["in MPI", idle.mpi_ns], ["in file I/O", idle.file_io_ns], ["in CUDA calls", idle.cuda_ns],
+      ["in its own work", idle.own_work_ns], ["ahead, with work already queued", idle.queued_ns],
+    ];
     for (const { name, total_ns: ns } of idle.ranges) rows.push([`of all these, inside ${name}`, ns]);
     return dataTable([
       { title: "Idle while the host was", cell: ([what]) => what },
