@@ -33,7 +33,7 @@ Events merged(const Events& events, uint64_t grain_ns) {
     }
     last->length_ns = std::max(last->length_ns, reach);
     last->covered_ns = std::min(last->covered_ns + next.covered_ns, last->length_ns);
-    ++last->count;
+    last->count += next.count;
     if (next.length_ns > longest_ns) {
       longest_ns = next.length_ns;
       last->name = next.name;
