@@ -10,7 +10,7 @@ from functools import partial
 
 import pytest
 
-from support.browser import evaluate, render, text
+from support.browser import Tab
 from support.gpu_traces import (MS, US, Program, event, kernel, write_nsight, write_pytorch)
 from support.paths import HPCDIAG, ROOT
 from support.process import run
@@ -272,16 +272,12 @@ def test_page_has_a_lane_for_each_stream_whatever_the_length(hpcdiag, tmp_path):
     assert [sum(block[3] for block in lane["blocks"]) for lane in lanes] == [10_000] * 3
     assert sum(len(lane["blocks"]) for lane in lanes) <= 8000
 
-    page = hpcdiag("report", "capture", "--format", "html").expect(0).stdout
-    dom = render(page)
-    assert [lane.get("aria-label") for lane in dom.iterfind(".//svg[@class='lane']")] \
-        == ["stream 7", "stream 8", "stream 9"]
-    assert markup in text(dom, ".//*[@id='gpu']") and dom.find(".//img") is None
-    before, after, reading = evaluate(page, """
-        const bars = () => document.querySelectorAll('.lane rect');
-        const before = bars().length;
-        document.querySelector('.lane-controls button').click();
-        bars()[0].dispatchEvent(new PointerEvent('pointermove', {bubbles: true}));
-        return [before, bars().length, document.querySelector('.lane-reading').textContent];""")
-    assert after == pytest.approx(before / 2, rel=0.02)
-    assert markup in reading
+    tab = Tab(hpcdiag("report", "capture", "--format", "html").expect(0).stdout)
+    tab.assert_drawn()
+    tab("focus", "#gpu .lanes")
+    tab("keyboard.press", "n")
+    for stream in (7, 8, 9):
+        (reading,) = tab.texts("#gpu .lane-reading")
+        assert f"stream {stream}:" in reading and markup in reading
+        tab("keyboard.press", "ArrowDown")
+    assert tab.texts("img") == []
