@@ -167,23 +167,24 @@ def test_build_without_the_plugin_says_so(hpcdiag, tmp_path):
 
 
 def gpu_tool(name, *arguments):
-    return run([SYSTEM_PYTHON, ROOT / "tools" / "gpu" / name, *arguments], timeout=600,
-               env={"PYTHONPATH": f"{ROOT}/tests/e2e:{ROOT}/tools/bench"})
+    return run([SYSTEM_PYTHON, ROOT / "tools" / name, *arguments], timeout=600,
+               env={"PYTHONPATH": f"{ROOT}/tests/e2e"})
 
 
 def test_check_skips_visibly_without_a_gpu(no_driver):
-    assert "SKIPPED, nothing was checked" in gpu_tool("check.py").expect(0).stdout
+    assert "SKIPPED, nothing was checked" in gpu_tool("bench/gpu_samples.py").expect(0).stdout
 
 
 @pytest.mark.applications
 def test_bundle_runs_from_anywhere(no_driver, tmp_path):
     if not shutil.which("patchelf") or not SIMULATOR.exists():
         pytest.skip("needs patchelf and the simulated GPU")
-    gpu_tool("bundle.py", tmp_path / "bundle.tar.gz").expect(0)
+    gpu_tool("gpu/bundle.py", tmp_path / "bundle.tar.gz").expect(0)
     shutil.unpack_archive(tmp_path / "bundle.tar.gz", tmp_path / "moved")
     root = tmp_path / "moved" / "hpcdiag-gpu"
     for program in ("hpcdiag", "python3"):
-        needed = re.findall(r"(lib\w+)\S* => (\S+)", run(["ldd", root / "build/bin" / program]).stdout)
+        listing = run(["ldd", root / "build" / "bin" / program]).expect(0).stdout
+        needed = re.findall(r"(lib\w+)\S* => (\S+)", listing)
         assert {name for name, path in needed if not path.startswith(str(root))} <= {"libc", "libm"}
     assert "SKIPPED" in run([root / "run"]).expect(0).stdout
     output = run([root / "run", "--simulated", "--rounds", "1", "cuda_stream"]).expect(0).stdout

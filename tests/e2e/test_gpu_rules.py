@@ -142,7 +142,8 @@ def test_warm_up_on_the_last_stream_does_not_put_the_blame_on_the_end_of_the_ste
             program.launch(stream, KERNEL)
             chain(program, stream)
         program.wait()
-    assert diagnose(program).finding("serialized-streams")["evidence"]["cause"] == "event-dependency"
+    finding = diagnose(program).finding("serialized-streams")
+    assert finding["evidence"]["cause"] == "event-dependency"
 
 
 @pytest.mark.parametrize("grid, at_once", [(288, 3), (432, 2), (500, 1)])
@@ -339,7 +340,8 @@ def test_gpus_of_their_own_or_one_after_another_are_not_shared(diagnose):
 def test_gpus_are_matched_by_uuid_and_not_by_number(diagnose):
     ranks = [rank_on(0, 100), rank_on(0, 101)]
     for gpu, program in enumerate(ranks):
-        program.tables["TARGET_INFO_CUDA_DEVICE"] = [{"gpuId": gpu, "cudaId": 0, "pid": program.pid}]
+        program.tables["TARGET_INFO_CUDA_DEVICE"] = [
+            {"gpuId": gpu, "cudaId": 0, "pid": program.pid}]
     report = diagnose(*ranks, gpus=2)
     assert report.status("gpu-shared") == "passed"
     assert len({device["uuid"] for device in report["gpu"]["devices"]}) == 2

@@ -62,7 +62,8 @@ def read_plainly(path):
     gaps, last = [], work[0]
     for it in work[1:]:
         gap = it["ts"] - last["ts"] - last["dur"]
-        if it["cat"].lower() == "kernel" and last["dur"] <= 50 and max(last["dur"], 1) <= gap <= 500:
+        after_short_work = last["dur"] <= 50 and max(last["dur"], 1) <= gap <= 500
+        if after_short_work and it["cat"].lower() == "kernel":
             gaps.append(gap)
         last = max(it, last, key=lambda each: each["ts"] + each["dur"])
     full = [it["dur"] for it in kernels if it["args"]["blocks per SM"] >= a100_blocks(it["args"])]
@@ -101,9 +102,10 @@ def test_rules_without_evidence_do_not_apply(hpcdiag, tmp_path):
         kernel(10, 5_000_000, correlation=1)], distributedInfo={"rank": 5, "world_size": 8})
     report = imported(hpcdiag, trace)
     assert report["gpu"]["devices"][0]["rank"] == 5
-    assert {it["rule"]: it["status"] for it in report["rules"] if it["status"] != "not-applicable"} \
-        == dict.fromkeys(["serialized-streams", "gpu-saturated", "pageable-copy", "launch-bound"],
-                         "passed")
+    applied = {it["rule"]: it["status"] for it in report["rules"]
+               if it["status"] != "not-applicable"}
+    assert applied == dict.fromkeys(
+        ["serialized-streams", "gpu-saturated", "pageable-copy", "launch-bound"], "passed")
     hpcdiag("check", "capture", "--fail-on", "note").expect(0)
     hpcdiag("check", "capture", "--fail-on", "gpu-idle-on-io").expect(3)
 
@@ -131,7 +133,7 @@ def test_times_keep_every_digit(hpcdiag, tmp_path):
 
 
 SPELLINGS = {
-    "byte order mark and CRLF": lambda it: "\ufeff" + json.dumps(it, indent=1).replace("\n", "\r\n"),
+    "BOM and CRLF": lambda it: "\ufeff" + json.dumps(it, indent=1).replace("\n", "\r\n"),
     "sorted keys": partial(json.dumps, sort_keys=True, separators=(" ,", " : ")),
     "bare array": lambda it: json.dumps(it["traceEvents"]),
     "trailing comma and inf": lambda it: json.dumps(it).replace("}}]", ', "rate": inf}},]'),
@@ -159,12 +161,13 @@ def test_python_stack_gives_the_line(hpcdiag, tmp_path):
             event("python_function", "torch/_tensor.py(40): wrapped", start + 1, 9_998),
             event("python_function", "<built-in method item of Tensor object>", start + 2, 9_996),
             event("cuda_runtime", "cudaLaunchKernel", start + 3, 5, correlation=2 * at + 1),
-            event("cuda_runtime", "cudaStreamSynchronize", start + 9, 9_980, correlation=2 * at + 2),
+            event("cuda_runtime", "cudaStreamSynchronize", start + 9, 9980, correlation=2 * at + 2),
             kernel(start + 10, 9_970, stream, correlation=2 * at + 1)]
     report = imported(hpcdiag, write_pytorch(tmp_path / "t.json", events))
     finding = report.finding("serialized-streams")
     assert finding["evidence"]["cause"] == "host-sync"
-    assert [finding["site"][key] for key in ("file", "line", "function")] == ["train.py", 12, "step"]
+    site = finding["site"]
+    assert (site["file"], site["line"], site["function"]) == ("train.py", 12, "step")
     hpcdiag("check", "capture", "--fail-on", "gpu").expect(1)
 
 
@@ -195,8 +198,8 @@ def test_work_without_times_is_counted_and_keeps_the_rules_from_passing(hpcdiag,
 def test_gzip_bomb_is_refused_in_little_memory_and_time(tmp_path, start, filling, message):
     piece = gzip.compress(filling * (2**22 // len(filling)))
     (tmp_path / "bomb").write_bytes(gzip.compress(b'{"traceEvents": [' + start) + piece * 512)
-    result = run(["prlimit", f"--as={256 << 20}", "--cpu=20", HPCDIAG, "import", "bomb", "-o", "capture"],
-                 cwd=tmp_path).expect(2)
+    limits = ["prlimit", f"--as={256 << 20}", "--cpu=20"]
+    result = run([*limits, HPCDIAG, "import", "bomb", "-o", "capture"], cwd=tmp_path).expect(2)
     assert message in result.stderr and not (tmp_path / "capture").exists()
 
 

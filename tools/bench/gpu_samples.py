@@ -1,4 +1,4 @@
-"""Runs the CUDA samples under hpcdiag; checks the findings, the predicted savings and the cost."""
+"""Runs the CUDA samples under hpcdiag; checks the findings and the predicted savings."""
 
 import statistics
 import sys
@@ -6,7 +6,6 @@ from functools import partial
 
 from common.measure import argument_parser, interleave, workspace
 from common.table import Table, exit_status
-from gpu_overhead import overhead_table
 from predictions import TOLERANCE
 from support.cuda import Gpu, choose_gpu, cuda_samples, printed_seconds, sample_problems
 from support.hpcdiag import Hpcdiag, Recording
@@ -71,14 +70,11 @@ def main() -> int:
         gpu = choose_gpu(arguments.simulated)
         with workspace() as hpcdiag:
             tables = sample_tables(gpu, hpcdiag, samples, arguments.rounds)
-            for table in tables:
-                table.show()
-            if not arguments.names and not gpu.simulated:
-                tables.append(overhead_table(gpu, hpcdiag, arguments.rounds))
-                tables[-1].show()
     except Unavailable as reason:
-        print(f"SKIPPED, nothing was checked: {reason}")
+        print(f"gpu_samples: SKIPPED, nothing was checked: {reason}")
         return 0
+    for table in tables:
+        table.show()
     if gpu.simulated:
         print("\nThe GPU was simulated: this says nothing about hardware.")
     return exit_status(*tables)
