@@ -39,7 +39,7 @@ class Resources {
   }
 
   void end(Resource resource, uint64_t handle) {
-    const auto match = live_.find(key_of(resource, handle), nullptr, HandleIndex::Guess::kNewest);
+    const auto match = live_.find(key_of(resource, handle), nullptr);
     if (match.id != 0) end(match.id);
   }
 
