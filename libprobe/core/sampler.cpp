@@ -61,6 +61,9 @@ void* sample_until_stopped(void* /*unused*/) {
   leave_job_descriptors();
   do {
     take_sample();
+    for (const Collector& collector : collectors()) {
+      if (collector.between_samples != nullptr) collector.between_samples();
+    }
     sleep_until_next_sample();
   } while (stopping == 0);
   take_sample();

@@ -14,6 +14,7 @@
 #include "libprobe/core/warning.hpp"
 #include "libprobe/mpi/communicator.hpp"
 #include "libprobe/mpi/intercept.hpp"
+#include "libprobe/mpi/other_threads.hpp"
 #include "libprobe/mpi/queries.hpp"
 #include "libprobe/mpi/thread.hpp"
 
@@ -136,11 +137,13 @@ void before_environment_call(Arguments arguments) {
     if (record->state == MpiState::kRunning) publish(record->state, MpiState::kFinalizing);
   } else if (record->state == MpiState::kNotInitialized) {
     publish(record->state, MpiState::kInitializing);
+    before_library_starts_threads();
   }
 }
 
 void after_environment_call(Arguments arguments) {
   const Locked locked(library_lock);
+  after_library_started_threads();
   switch (arguments.spec.action) {
     case Action::kInit:
       open_world();

@@ -15,7 +15,7 @@ using format::MpiThreadRecord;
 using format::Waiting;
 
 constexpr uint64_t kLookNs = 100'000'000;
-constexpr uint64_t kLongestCreditNs = 500'000'000;  // a longer gap between looks was a suspension
+constexpr uint64_t kLongestCreditNs = 1'000'000'000;  // a longer gap between looks was a suspension
 constexpr uint64_t kPollingWindowNs = 300'000'000;
 constexpr int32_t kThreadMultiple = 3;
 constexpr size_t kMostThreads = 256;

@@ -13,6 +13,7 @@
 #include "tools/cli/launch/application.hpp"
 #include "tools/cli/launch/capture_folder.hpp"
 #include "tools/cli/launch/forwarding.hpp"
+#include "tools/cli/launch/hang_watch.hpp"
 #include "tools/cli/launch/recording.hpp"
 #include "tools/cli/launch/step.hpp"
 #include "tools/cli/launch/supervisor.hpp"
@@ -50,18 +51,20 @@ CaptureFolder claim_folder(const std::optional<std::string>& chosen, const Words
 
 // Fills in how `job` ended. If it never starts, throws and leaves no capture.
 void run_job(Supervisor& supervisor, const CaptureFolder& folder, JobEnvironment environment,
-             Job& job) {
+             std::optional<double> timeout_s, Job& job) {
   try {
     environment.set(format::kOutputVariable, folder.absolute_path());
     environment.unset(format::kStepVariable);  // the command may hold many launches
     const ForwardedCommand command(job.command, std::move(environment));
     write_job(folder.absolute_path(), job);
 
+    std::function<void()> watch;
+    if (timeout_s) watch = [&folder, seconds = *timeout_s] { wait_for_hang(folder, seconds); };
     const auto start = std::chrono::steady_clock::now();
-    const Supervisor::Ending ending = supervisor.run_job([&] { return command.execute(); });
+    const Supervisor::Ending ending = supervisor.run_job([&] { return command.execute(); }, watch);
     if (ending.start_error != 0) throw start_failure(job.command.front(), ending.start_error);
     job.wall_s = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    job.exit_status = ending.status;
+    job.exit_status = ending.ended_by_watch ? kExitHung : ending.status;
     if (ending.signal != 0) job.signal = ending.signal;
   } catch (...) {
     folder.abandon();
@@ -120,12 +123,13 @@ int run(const Arguments& arguments) {
   if (arguments.has("--check") || arguments.has_any(Gate::options())) {
     gate.emplace(settings.arguments());
   }
+  const std::optional<double> timeout_s = hang_timeout(arguments);
   JobEnvironment environment = recording_environment(arguments);
   Job job = describe_job(arguments.values("COMMAND"));
 
   Supervisor supervisor;
   const CaptureFolder folder = claim_folder(arguments.value("--output"), job.command);
-  run_job(supervisor, folder, std::move(environment), job);
+  run_job(supervisor, folder, std::move(environment), timeout_s, job);
   succeeds([&] { write_job(folder.absolute_path(), job); });
 
   if (job.exit_status != 0) gate.reset();
@@ -150,8 +154,9 @@ Command run_command() {
       .run = run,
       .footer =
           "Example: hpcdiag run -- mpirun -n 4 ./app input.dat\n"
-          "Exit status: the job's. With --check, --fail-on or --max-growth, a job that succeeded\n"
-          "gets that of 'check'."};
+          "Exit status: the job's, or 124 if it hung and was ended. With --check, --fail-on or\n"
+          "--max-growth, a job that succeeded gets that of 'check'."};
+  command.add({hang_timeout_option()});
   command.add(recording_options());
   command.add({{.name = "--check", .help = "Pass or fail the run as 'check' would"}});
   command.add(Gate::options());

@@ -14,6 +14,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "tools/cli/launch/process_tree.hpp"
+#include "tools/cli/output.hpp"
 #include "tools/cli/support/error.hpp"
 #include "tools/cli/support/system.hpp"
 
@@ -57,6 +59,20 @@ void rename_process(const char* name) {
     const bool received = take_signal(signal, kWitnessWaitNs);
     send(socket, &received, sizeof received, MSG_NOSIGNAL);
   }
+  _exit(0);
+}
+
+// It keeps the forwarded signals blocked, so it outlives one that the job survives. Returns -1 if
+// there is none: a job runs unwatched rather than not at all.
+pid_t start_watcher(const std::function<void()>& watch) {
+  if (!watch) return -1;
+  const pid_t parent = getpid();
+  const pid_t watcher = fork();
+  if (watcher < 0) say("the job is not watched for hangs: " + error_text(errno));
+  if (watcher != 0) return watcher;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) _exit(1);
+  [&watch]() noexcept { watch(); }();
   _exit(0);
 }
 
@@ -119,10 +135,18 @@ pid_t Supervisor::start(const std::function<int()>& work) const {
   _exit([&work]() noexcept { return work(); }());
 }
 
-Supervisor::Ending Supervisor::wait_for(pid_t child) const {
+Supervisor::Ending Supervisor::wait_for(pid_t child, pid_t watcher) const {
   int status = 0;
   int interruption = 0;
+  bool ended_by_watch = false;
   while (waitpid(child, &status, WNOHANG) == 0) {
+    if (int verdict = 0; watcher > 0 && waitpid(watcher, &verdict, WNOHANG) == watcher) {
+      watcher = -1;
+      ended_by_watch = verdict == 0;
+      if (ended_by_watch) end_process_tree(child);
+      if (!ended_by_watch) say("the watch for hangs was killed, and the job goes on without it");
+      continue;
+    }
     const int signal = sigwaitinfo(&handled_, nullptr);
     if (signal < 0 || signal == SIGCHLD) continue;
     if (asks_to_stop(signal)) interruption = signal;
@@ -130,10 +154,15 @@ Supervisor::Ending Supervisor::wait_for(pid_t child) const {
     if (whole_group) take_signal(signal, 0);  // `timeout` signals its child, and then the group
     if (!whole_group || getpgid(child) != getpgrp()) kill(child, signal);
   }
+  if (watcher > 0) {
+    kill(watcher, SIGKILL);
+    waitpid(watcher, nullptr, 0);
+  }
   // What is still pending came too late for this child, and is not meant for the next.
   for (const int signal : kForwardedSignals) {
     if (take_signal(signal, 0)) reached_whole_group(signal);
   }
+  if (ended_by_watch) return {.signal = SIGTERM, .ended_by_watch = true};
   if (WIFEXITED(status)) {
     return {.status = WEXITSTATUS(status), .signal = WEXITSTATUS(status) == 0 ? 0 : interruption};
   }
@@ -144,13 +173,15 @@ Supervisor::Ending Supervisor::run(const std::function<int()>& work) {
   return wait_for(start(work));
 }
 
-Supervisor::Ending Supervisor::run_job(const std::function<int()>& execute) {
+Supervisor::Ending Supervisor::run_job(const std::function<int()>& execute,
+                                       const std::function<void()>& watch) {
   std::array<int, 2> errors{};
   if (pipe2(errors.data(), O_CLOEXEC | O_NONBLOCK) != 0) throw cannot_start(errno);
-  Ending ending = run([&] {
+  const pid_t child = start([&] {
     const int error = execute();
     return write(errors[1], &error, sizeof error) < 0 ? kExitCannotExecute : kExitNotFound;
   });
+  Ending ending = wait_for(child, start_watcher(watch));
   if (read(errors[0], &ending.start_error, sizeof ending.start_error) < 0) ending.start_error = 0;
   close(errors[0]);
   close(errors[1]);

@@ -16,6 +16,7 @@ class Supervisor {
     int status = 0;       // as a shell gives it
     int signal = 0;       // that killed the child, or interrupted it before it failed; or 0
     int start_error = 0;  // the errno that kept a job from starting, or 0
+    bool ended_by_watch = false;
   };
 
   Supervisor();
@@ -23,8 +24,9 @@ class Supervisor {
   Supervisor& operator=(const Supervisor&) = delete;
   ~Supervisor();
 
-  // `execute` replaces the child with the job, or returns an errno.
-  Ending run_job(const std::function<int()>& execute);
+  // `execute` replaces the child with the job, or returns an errno. `watch`, if set, runs in
+  // another child; if it returns, the job is ended with all its processes.
+  Ending run_job(const std::function<int()>& execute, const std::function<void()>& watch = {});
 
   // `work` returns the child's exit status.
   Ending run(const std::function<int()>& work);
@@ -33,7 +35,7 @@ class Supervisor {
   void start_witness();
   bool reached_whole_group(int signal) const;
   pid_t start(const std::function<int()>& work) const;
-  Ending wait_for(pid_t child) const;
+  Ending wait_for(pid_t child, pid_t watcher = -1) const;
 
   sigset_t handled_{};
   sigset_t original_mask_{};

@@ -1,0 +1,47 @@
+// Looks at the capture of a job that may still be running. Nothing is written to it.
+#pragma once
+
+#include <map>
+
+#include "analyzers/model/status.hpp"
+
+namespace hpcdiag::hangs {
+
+// Throws InputError if `folder` is not a capture.
+JobStatus read_status(const std::string& folder);
+
+// Decides, look by look, whether a job has hung.
+class HangDetector {
+ public:
+  enum class Verdict {
+    kAlive,
+    kUndecided,  // every rank has sat in MPI for the time, but may yet go on
+    kHung,       // they wait for each other
+    kOverdue,    // no cycle is known, but they have sat for patience_s()
+  };
+
+  HangDetector(std::string folder, double timeout_s)
+      : folder_(std::move(folder)), timeout_s_(timeout_s) {}
+
+  // A hang is believed only once every rank has shown it again in newer data. So neither old data
+  // from another node, nor clocks that disagree, nor the remains of an earlier launch can end a
+  // job.
+  Verdict look();
+
+  double patience_s() const;
+
+ private:
+  struct Sighting {
+    uint64_t progress = 0;
+    double seen = 0;
+  };
+  using Sightings = std::map<std::pair<std::string, int>, Sighting>;  // by launch and rank
+
+  bool confirms(Sightings now);
+
+  std::string folder_;
+  double timeout_s_;
+  Sightings suspects_;  // from the first look that found this hang
+};
+
+}  // namespace hpcdiag::hangs

@@ -1,0 +1,50 @@
+// What the ranks of a running or hung job are doing.
+#pragma once
+
+#include "analyzers/model/finding.hpp"
+
+namespace hpcdiag {
+
+// Ranks that do the same thing at the same line.
+struct RankGroup {
+  enum class Activity { kInCall, kPolling, kOutsideMpi, kFinalized, kExited, kAborted, kUnseen };
+  struct Pair {
+    int rank = 0;
+    RankSet waits_for;
+  };
+
+  RankSet ranks;
+  Activity activity = Activity::kUnseen;
+  std::string call;  // outside MPI, the latest
+  std::optional<Location> site;
+  double shortest_s = 0;  // in the call, or since it
+  double longest_s = 0;
+  RankSet waits_for;
+  std::vector<Pair> first_pairs;
+  bool any_will_do = false;    // a wildcard receive, or a wait for any of several requests
+  bool may_be_moving = false;  // matched by its peers, so it may be a long transfer
+  bool other_thread_active = false;
+  bool silent = false;  // no recent sign of life
+};
+
+struct WorldStatus {
+  int size = 0;
+  bool spawned = false;
+  std::vector<RankGroup> groups;  // by their first rank
+};
+
+struct JobStatus {
+  enum class State { kStarting, kRunning, kDeadlocked, kSilent, kEnded };
+
+  std::vector<std::string> command;
+  State state = State::kStarting;
+  std::optional<int> exit_status;
+  std::optional<double> newest_age_s;
+  std::optional<double> oldest_age_s;  // among ranks that have not ended
+  std::vector<WorldStatus> worlds;
+  uint64_t finished_worlds = 0;  // left out in favour of those that have not finished
+  std::vector<Finding> deadlocks;
+  std::vector<std::string> problems;
+};
+
+}  // namespace hpcdiag

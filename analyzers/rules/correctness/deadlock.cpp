@@ -1,0 +1,47 @@
+#include <fmt/core.h>
+
+#include "analyzers/framework/rule.hpp"
+#include "analyzers/hangs/deadlocks.hpp"
+#include "analyzers/model/wording.hpp"
+
+namespace hpcdiag::rules {
+namespace {
+
+class Deadlock {
+ public:
+  void visit(const Process& process, Symbols& symbols) { snapshot_.visit(process, &symbols); }
+  void merge(const Deadlock& other) { snapshot_.merge(other.snapshot_); }
+
+  Verdict finish(const RunContext& /*run*/) const {
+    Verdict verdict;
+    for (Finding& finding : hangs::find_deadlocks(snapshot_)) {
+      verdict.diagnoses.push_back({std::move(finding)});
+    }
+    RankSet stopped;
+    for (const auto& [key, world] : snapshot_.worlds()) {
+      for (const auto& [number, rank] : world.ranks) {
+        if (rank.life != hangs::Rank::Life::kExited) stopped.add(number);
+      }
+    }
+    if (!stopped.empty()) {
+      verdict.not_evaluated =
+          fmt::format("{} stopped early, in no cycle of waiting; `hpcdiag status` shows where",
+                      ranks_text(stopped));
+    }
+    return verdict;
+  }
+
+ private:
+  hangs::Snapshot snapshot_;
+};
+
+}  // namespace
+
+RuleDefinition deadlock() {
+  return {.make = Rule::make<Deadlock>,
+          .worst = Severity::kError,
+          .summary = "Ranks wait for each other, and none can go on",
+          .needs = format::kUsesMpi};
+}
+
+}  // namespace hpcdiag::rules

@@ -1,0 +1,16 @@
+// Every rank calls the same collectives.
+//
+// mpi: openmpi
+// ranks: 3
+// hpcdiag: --hang-timeout 0.3
+#include <mpi.h>
+
+int main(int argc, char** argv) {
+  int rank;
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  double energy = rank;
+  MPI_Allreduce(MPI_IN_PLACE, &energy, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+  MPI_Finalize();
+  return 0;
+}

@@ -1,0 +1,168 @@
+"""`status`, `--hang-timeout` and `--unbuffered` on live jobs. The samples cover each cause."""
+
+import json
+import os
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from support.source import line_of
+
+SOURCE = Path(__file__).parent / "programs" / "hangs.c"
+TIMEOUT = ("--hang-timeout", "0.3")
+HUNG = 124
+thorough = pytest.mark.applications
+
+
+def job(mpi, case, ranks=2):
+    return mpi.launch(ranks, mpi.compile(SOURCE, "-pthread"), case)
+
+
+def status_when(hpcdiag, process, condition):
+    """The first status of the live job for which `condition` holds."""
+    seen = {}
+
+    def holds():
+        result = hpcdiag("status", "capture", "--format", "json")
+        seen.update(json.loads(result.stdout) if result.returncode == 0 else {})
+        return seen and condition(seen)
+
+    process.wait_until(holds)
+    return seen
+
+
+def groups(status):
+    return {group["ranks"]: group for world in status["worlds"] for group in world["groups"]}
+
+
+def has_waited(ranks, call, seconds):
+    def holds(status):
+        group = groups(status).get(ranks, {})
+        return group.get("call") == call and group["shortest_s"] > seconds
+    return holds
+
+
+def release(hpcdiag, process):
+    (hpcdiag.folder / "go").touch()
+    process.wait().expect(0)
+    assert hpcdiag.report("capture").status("deadlock") == "passed"
+
+
+def processes_in(folder):
+    found = []
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            if Path("/proc", pid, "cwd").readlink() == folder:
+                found.append(int(pid))
+        except OSError:
+            pass
+    return [pid for pid in found if pid != os.getpid()]
+
+
+def test_slow_rank_is_named_and_never_killed(openmpi, hpcdiag):
+    with hpcdiag.start("run", "-o", "capture", *TIMEOUT, "--",
+                       *job(openmpi, "slow-rank", 3)) as process:
+        status = status_when(hpcdiag, process, has_waited("1-2", "MPI_Allreduce", 1))
+        assert status["state"] == "running" and status["findings"] == []
+        assert status["oldest_age_s"] >= 0
+        waiting, slow = groups(status)["1-2"], groups(status)["0"]
+        assert waiting["site"]["line"] == line_of(SOURCE, "the sum")
+        assert waiting["waits_for"] == "0"
+        assert slow["activity"] == "outside-mpi"
+        assert slow["site"]["line"] == line_of(SOURCE, "the last call before")
+        text = hpcdiag("status", "capture").expect(0).stdout
+        assert "ranks 1-2: in MPI_Allreduce at hangs.c" in text and "waiting for rank 0" in text
+        release(hpcdiag, process)
+    assert "ended with status 0" in hpcdiag("status", "capture").stdout
+
+
+@pytest.mark.parametrize("case, call", [
+    ("slow-thread", "MPI_Recv"),
+    pytest.param("slow-reduction", "MPI_Allreduce", marks=thorough)])
+def test_job_that_is_all_in_mpi_may_still_be_alive(case, call, openmpi, hpcdiag):
+    with hpcdiag.start("run", "-o", "capture", *TIMEOUT, "--", *job(openmpi, case)) as process:
+        process.wait_until(lambda: "so the job goes on" in process.stderr)
+        status = status_when(hpcdiag, process, lambda status: status["worlds"])
+        assert {group["call"] for group in groups(status).values()} == {call}
+        assert status["findings"] == []
+        release(hpcdiag, process)
+
+
+@thorough
+def test_work_between_polls_is_progress(mpi, hpcdiag):
+    with hpcdiag.start("run", "-o", "capture", *TIMEOUT, "--",
+                       *job(mpi, "slow-between-polls")) as process:
+        status_when(hpcdiag, process, lambda status: status["worlds"])
+        time.sleep(2)
+        release(hpcdiag, process)
+
+
+@thorough
+def test_stall_without_a_cycle_is_ended_after_a_long_wait(openmpi, hpcdiag):
+    recording = hpcdiag.run(job(openmpi, "slow-reduction"), *TIMEOUT, status=HUNG)
+    assert recording.result.seconds > 20
+    assert "ranks 0-1: in MPI_Allreduce" in recording.result.stderr
+    assert recording.report.status("deadlock") == "not-evaluated"
+
+
+@pytest.mark.parametrize("case, cause, severity", [
+    ("waitall", "tag-mismatch", "error"),
+    *(pytest.param(*row, marks=thorough) for row in [
+        ("wildcards", "receive-receive", "error"),
+        ("polls", "receive-receive", "warning"),
+        ("wrong-communicator", "communicator-mismatch", "error"),
+        ("roots", "collective-order", "error"),
+        ("crossed-communicators", "collective-order", "error"),
+        ("receive-or-barrier", "mixed", "error")])])
+def test_hung_job_is_ended_and_explained(case, cause, severity, mpi, hpcdiag):
+    script = ["sh", "-c", '"$@"; touch went-on', "sh"]
+    recording = hpcdiag.run([*script, *job(mpi, case)], *TIMEOUT, status=HUNG)
+    finding = recording.report.finding("deadlock")
+    assert (finding["evidence"]["cause"], finding["severity"]) == (cause, severity)
+    assert sorted(step["rank"] for step in finding["evidence"]["cycle"]) == [0, 1]
+    assert "[deadlock]" in (recording.capture / "hang.txt").read_text()
+    assert processes_in(hpcdiag.folder) == []
+    assert not (hpcdiag.folder / "went-on").exists()
+
+
+@pytest.mark.parametrize("how", ["kill", pytest.param("term", marks=thorough)])
+def test_time_limit_leaves_the_same_diagnosis(how, mpi, hpcdiag):
+    with hpcdiag.start("run", "-o", "capture", "--", *job(mpi, "receives")) as process:
+        live = status_when(hpcdiag, process, lambda status: status["state"] == "deadlocked")
+        if how == "term":
+            process.signal_group(signal.SIGTERM)
+            assert "[deadlock]" in process.wait().stderr
+    finding = hpcdiag.report("capture").finding("deadlock")
+    assert finding["site"]["line"] == line_of(SOURCE, "the receive")
+    assert finding["evidence"]["cycle"] == live["findings"][0]["evidence"]["cycle"]
+    hpcdiag("check", "capture").expect(1)
+
+
+@thorough
+def test_cycle_beside_a_working_rank_is_shown_and_not_killed(openmpi, hpcdiag):
+    with hpcdiag.start("run", "-o", "capture", *TIMEOUT, "--",
+                       *job(openmpi, "two-of-three", 3)) as process:
+        status = status_when(hpcdiag, process, has_waited("0-1", "MPI_Recv", 1.5))
+        assert [finding["ranks"] for finding in status["findings"]] == ["0-1"]
+        (hpcdiag.folder / "go").touch()
+        process.wait().expect(HUNG)
+
+
+@thorough
+def test_unbuffered_shows_what_small_messages_hide(mpi, hpcdiag):
+    hpcdiag.run(job(mpi, "small-sends"), *TIMEOUT).check().expect(0)
+    recording = hpcdiag.run(job(mpi, "small-sends"), "--unbuffered", *TIMEOUT, status=HUNG)
+    assert "--unbuffered" in " ".join(recording.report.finding("deadlock")["notes"])
+
+
+@pytest.mark.parametrize("value", ["0", "-1", "soon", "5m", "nan", "1e99"])
+def test_bad_timeout_is_refused(value, hpcdiag):
+    result = hpcdiag("run", f"--hang-timeout={value}", "--", "touch", "ran").expect(2)
+    assert "number of seconds" in result.stderr
+    assert list(hpcdiag.folder.iterdir()) == []
+
+
+def test_status_needs_a_capture(hpcdiag):
+    assert "is not a capture" in hpcdiag("status", ".").expect(2).stderr

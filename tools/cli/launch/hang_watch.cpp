@@ -1,0 +1,97 @@
+#include "tools/cli/launch/hang_watch.hpp"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <chrono>
+#include <thread>
+
+#include "analyzers/hangs/status.hpp"
+#include "analyzers/model/wording.hpp"
+#include "reports/status.hpp"
+#include "tools/cli/output.hpp"
+#include "tools/cli/support/error.hpp"
+
+namespace hpcdiag::cli {
+namespace {
+
+using Verdict = hangs::HangDetector::Verdict;
+
+constexpr const char* kOption = "--hang-timeout";
+constexpr double kUnbufferedTimeoutS = 10;
+constexpr double kLongestTimeoutS = 1e7;
+constexpr double kLooksPerTimeout = 8;
+constexpr double kShortestPauseS = 0.1;
+constexpr double kLongestPauseS = 30;
+constexpr int kPausePerLookTime = 20;  // so that a large capture takes little of a core
+
+Verdict look(hangs::HangDetector& detector) {
+  try {
+    return detector.look();
+  } catch (const std::exception&) {
+    return Verdict::kAlive;  // a file came or went during the look
+  }
+}
+
+void record_hang(const CaptureFolder& folder) {
+  try {
+    const JobStatus status = hangs::read_status(folder.absolute_path());
+    const std::string text = reports::render_status_text(status);
+    if (status.deadlocks.empty()) print_to_stderr(text);  // the report will have no finding
+    write_file(folder.absolute_path() + "/hang.txt", text);
+  } catch (const std::exception& error) {
+    say(error.what());
+  }
+}
+
+}  // namespace
+
+Option hang_timeout_option() {
+  return {.kind = Option::Kind::kValue,
+          .name = kOption,
+          .help =
+              "End the job once every rank has been stuck in MPI for S seconds (default: never, "
+              "or 10 with --unbuffered)",
+          .value_name = "S"};
+}
+
+std::optional<double> hang_timeout(const Arguments& arguments) {
+  const std::optional<std::string> text = arguments.value(kOption);
+  if (!text && arguments.has("--unbuffered")) return kUnbufferedTimeoutS;
+  if (!text) return std::nullopt;
+  double seconds = 0;
+  const char* end = text->data() + text->size();
+  const bool parsed = std::from_chars(text->data(), end, seconds).ptr == end;
+  if (parsed && seconds > 0 && seconds <= kLongestTimeoutS) return seconds;
+  throw Error(fmt::format(
+      "{} cannot be '{}'. Give a number of seconds above 0 and up to 10 million, such as 60",
+      kOption, *text));
+}
+
+void wait_for_hang(const CaptureFolder& folder, double timeout_s) {
+  using Seconds = std::chrono::duration<double>;
+  const Seconds pause(std::clamp(timeout_s / kLooksPerTimeout, kShortestPauseS, kLongestPauseS));
+  hangs::HangDetector detector(folder.absolute_path(), timeout_s);
+  Seconds look_time{};
+  int undecided_looks = 0;
+  for (;;) {
+    std::this_thread::sleep_for(std::max(pause, kPausePerLookTime * look_time));
+    const auto start = std::chrono::steady_clock::now();
+    const Verdict verdict = look(detector);
+    look_time = std::chrono::steady_clock::now() - start;
+    if (verdict == Verdict::kHung || verdict == Verdict::kOverdue) {
+      say(fmt::format(
+          "every rank has been stuck in MPI for {}: ending the job",
+          duration_text(verdict == Verdict::kHung ? timeout_s : detector.patience_s())));
+      return record_hang(folder);
+    }
+    if (verdict == Verdict::kUndecided && ++undecided_looks == kLooksPerTimeout) {
+      say(fmt::format(
+          "every rank has been in MPI for over {}, but data may be moving or another thread may "
+          "act, so the job goes on. See: hpcdiag status {}",
+          duration_text(timeout_s), folder.name()));
+    }
+  }
+}
+
+}  // namespace hpcdiag::cli
