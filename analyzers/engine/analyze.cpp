@@ -6,6 +6,7 @@
 #include <future>
 #include <thread>
 
+#include "analyzers/capture/calibration_file.hpp"
 #include "analyzers/engine/completeness.hpp"
 #include "analyzers/engine/explanations.hpp"
 #include "analyzers/engine/registry.hpp"
@@ -135,7 +136,8 @@ void finish_rules(Pass& pass, const Gaps& gaps, Report& report) {
 
 }  // namespace
 
-Report analyze(const std::string& folder, unsigned threads, const Progress& progress) {
+Report analyze(const std::string& folder, unsigned threads, const Progress& progress,
+               const std::string& calibration_file) {
   const CaptureIndex index = index_capture(folder);
   const std::optional<Job> manifest = read_job(folder);
   if (!manifest && index.containers == 0) {
@@ -149,6 +151,7 @@ Report analyze(const std::string& folder, unsigned threads, const Progress& prog
         fmt::format("{} was written by a later hpcdiag. Read it with that version", folder));
   }
   const Job job = manifest.value_or(Job{});
+  const std::optional<Calibration> calibration = find_calibration(folder, calibration_file);
   const size_t workers =
       threads != 0
           ? threads
@@ -163,6 +166,7 @@ Report analyze(const std::string& folder, unsigned threads, const Progress& prog
   symbols.save_cache();
 
   Report report;
+  if (calibration) report.add_part<Calibration>() = *calibration;
   const Gaps gaps = pass.completeness.finish(index, job, report.run);
   for (std::string& note : symbols.notes()) report.run.notes.push_back(std::move(note));
   for (const auto& summary : pass.summaries) summary->finish(report);

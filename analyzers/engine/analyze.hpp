@@ -15,7 +15,9 @@ using Progress = std::function<void(size_t done, size_t all)>;
 // Throws InputError if `folder` is not a capture. A damaged or empty capture gives a Report that is
 // not complete. Resolved symbols are left in the folder if it is writable. The Report does not
 // depend on `threads`; 0 chooses by the size of the capture.
-Report analyze(const std::string& folder, unsigned threads = 0, const Progress& progress = {});
+// A calibration file takes the place of the capture's own.
+Report analyze(const std::string& folder, unsigned threads = 0, const Progress& progress = {},
+               const std::string& calibration_file = {});
 
 struct RuleInfo {
   std::string_view name;

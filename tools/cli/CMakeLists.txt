@@ -39,6 +39,6 @@ if(HPCDIAG_PROBE)
   target_link_options(hpcdiag-agent PRIVATE -static-libstdc++ -static-libgcc -Wl,--gc-sections)
   set_target_properties(hpcdiag-agent PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
-  add_dependencies(hpcdiag hpcdiag-agent)
+  add_dependencies(hpcdiag hpcdiag-agent hpcdiag-pingpong)
   install(TARGETS hpcdiag-agent RUNTIME DESTINATION lib/hpcdiag)
 endif()

@@ -45,7 +45,9 @@ Settings::Settings(const Arguments& given, Config config)
 
 Report Settings::report_on(const std::string& folder) {
   ProgressLine line;
-  Report report = analyze(folder, 0, [&line](size_t done, size_t all) { line.show(done, all); });
+  Report report = analyze(
+      folder, 0, [&line](size_t done, size_t all) { line.show(done, all); },
+      arguments_.value("--calibration").value_or(""));
   policy_.apply(report);
   return report;
 }

@@ -69,6 +69,10 @@ Command report_command() {
                 .name = kSourceRoot,
                 .help = "SARIF paths are relative to this folder (default: the working folder)",
                 .value_name = "DIR"},
+               {.kind = Option::Kind::kValue,
+                .name = "--calibration",
+                .help = "Compare messages with raw MPI, as 'calibrate' measured it",
+                .value_name = "FILE"},
                Settings::config_option(),
                Settings::baseline_option()});
   command.add(Gate::options());

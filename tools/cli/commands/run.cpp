@@ -6,6 +6,7 @@
 #include <cstring>
 #include <ctime>
 
+#include "analyzers/capture/calibration_file.hpp"
 #include "analyzers/capture/job.hpp"
 #include "libprobe/format/environment.hpp"
 #include "reports/report.hpp"
@@ -126,11 +127,17 @@ int run(const Arguments& arguments) {
   const std::optional<double> timeout_s = hang_timeout(arguments);
   JobEnvironment environment = recording_environment(arguments);
   Job job = describe_job(arguments.values("COMMAND"));
+  std::optional<Calibration> calibration;
+  if (const auto file = arguments.value("--calibration")) calibration = read_calibration(*file);
 
   Supervisor supervisor;
   const CaptureFolder folder = claim_folder(arguments.value("--output"), job.command);
   run_job(supervisor, folder, std::move(environment), timeout_s, job);
   succeeds([&] { write_job(folder.absolute_path(), job); });
+  if (calibration) {
+    succeeds(
+        [&] { write_calibration(folder.absolute_path() + '/' + kCalibrationFile, *calibration); });
+  }
 
   if (job.exit_status != 0) gate.reset();
   const int gate_status = diagnose_apart(supervisor, folder, settings, gate);
@@ -156,7 +163,11 @@ Command run_command() {
           "Example: hpcdiag run -- mpirun -n 4 ./app input.dat\n"
           "Exit status: the job's, or 124 if it hung and was ended. With --check, --fail-on or\n"
           "--max-growth, a job that succeeded gets that of 'check'."};
-  command.add({hang_timeout_option()});
+  command.add({hang_timeout_option(),
+               {.kind = Option::Kind::kValue,
+                .name = "--calibration",
+                .help = "Compare messages with raw MPI, as 'calibrate' measured it",
+                .value_name = "FILE"}});
   command.add(recording_options());
   command.add({{.name = "--check", .help = "Pass or fail the run as 'check' would"}});
   command.add(Gate::options());

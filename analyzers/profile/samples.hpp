@@ -1,0 +1,74 @@
+// A process's sampled stacks, with names.
+#pragma once
+
+#include <map>
+
+#include "analyzers/model/report.hpp"
+#include "analyzers/symbols/symbols.hpp"
+#include "libprobe/format/profile.hpp"
+
+namespace hpcdiag::profile {
+
+struct NamedFrame {
+  Blame blame;  // of this address alone
+  bool in_program = false;
+  bool in_language_runtime = false;
+
+  const std::string& library() const { return blame.site.library; }
+  // The function that was not inlined.
+  const std::string& symbol() const { return blame.stack.back().function; }
+};
+
+using Path = std::vector<const NamedFrame*>;  // outermost first
+
+// Its paths live as long as it does.
+class PathReader {
+ public:
+  PathReader(const Process& process, Symbols& symbols) : process_(process), symbols_(symbols) {}
+
+  Path of(const format::SampleRecord& sample);
+  Path of(const format::MpiSiteRecord& site);
+
+ private:
+  void add_caller(format::Frame frame, Path& path);
+
+  const Process& process_;
+  Symbols& symbols_;
+  std::map<uint64_t, NamedFrame> frames_;
+};
+
+bool is_sampled(const Process& process);
+
+// The command that runs the job again with --stacks.
+std::string stacks_command(const RunSummary& run);
+
+// The functions that each rank computes in. A library's time counts for the user's function that
+// called it.
+class HotFunctions {
+ public:
+  using Times = std::vector<std::pair<Location, double>>;  // CPU seconds, hottest first
+
+  void visit(const Process& process, Symbols& symbols);
+  void merge(const HotFunctions& other);
+
+  bool sampled() const { return !ranks_.empty(); }
+  Times overall() const;
+  Times of_rank(int rank) const;  // only its hottest
+  std::vector<std::pair<int, double>> seconds_by_rank() const;
+
+  // The function in which a rank of `late` computed most beyond what the others did, and by how
+  // much. Nothing if the samples are too few to tell.
+  std::optional<std::pair<Location, double>> excess(const RankSet& late) const;
+
+ private:
+  using Nanoseconds = std::map<Location, uint64_t>;
+  struct Rank {
+    uint64_t total_ns = 0;
+    Nanoseconds hottest;
+  };
+
+  Nanoseconds overall_;
+  std::map<int, Rank> ranks_;
+};
+
+}  // namespace hpcdiag::profile

@@ -1,0 +1,234 @@
+// The kernel is called directly: a new thread comes here before sanitizers have set it up.
+#include "libprobe/profile/timers.hpp"
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "libprobe/core/modules.hpp"
+#include "libprobe/core/process.hpp"
+#include "libprobe/mpi/thread.hpp"
+#include "libprobe/profile/interrupted.hpp"
+
+extern "C" int __sigaction(int signal, const struct sigaction* action, struct sigaction* previous);
+
+namespace hpcdiag::probe::profile {
+namespace {
+
+using format::Activity;
+constexpr uint64_t kPeriodNs = 10'000'000;
+constexpr uint64_t kLongestPeriodNs = 100'000'000;
+constexpr uint64_t kPeriodPerCost = 500;  // slow samples come less often
+// Past this, the signal was blocked, and the time was not spent where it finally arrived.
+constexpr uint64_t kHeaviestSampleNs = 250'000'000;
+constexpr int kNoTimer = -1;
+
+// A thread that ends leaves this to the next.
+struct SampledThread {
+  std::atomic<bool> taken{true};
+  std::atomic<int> timer{kNoTimer};
+  bool main = false;
+  uint64_t sampled_until_ns = 0;  // on the thread's CPU clock
+  uint64_t carried_ns = 0;        // since earlier owners' last sample, so that short threads count
+  uint64_t usual_cost_ns = 0;
+  SampledThread* next = nullptr;
+  SampleQueue queue;
+};
+
+std::atomic<int> claimed_signal{0};
+std::atomic<pid_t> owner{0};
+std::atomic<SampledThread*> newest{nullptr};
+std::atomic<uint64_t> total_cost_ns{0};
+pthread_key_t exit_key;
+clockid_t timer_clock = CLOCK_THREAD_CPUTIME_ID;
+HPCDIAG_THREAD_LOCAL SampledThread* this_thread = nullptr;
+
+uint64_t thread_cpu_ns() {
+  timespec time{};
+  syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &time);
+  return static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
+}
+
+// For one signal only: a thread that blocks it, or waits for it, gets no second.
+void arm(const SampledThread& thread, uint64_t after_ns) {
+  const itimerspec once{{}, {0, static_cast<long>(after_ns)}};
+  syscall(SYS_timer_settime, thread.timer.load(), 0, &once, nullptr);
+}
+
+void delete_timer(SampledThread& thread) {
+  const int timer = thread.timer.exchange(kNoTimer);
+  if (timer != kNoTimer) syscall(SYS_timer_delete, timer);
+}
+
+void describe(StackSample& sample, const Registers& at, bool in_probe) {
+  sample.site = format::kNoIndex;
+  sample.activity = Activity::kOutsideMpi;
+  uintptr_t floor = 0;
+  const mpi::Thread* mpi = PerThread<mpi::Thread>::get_if_present();
+  if (mpi != nullptr && mpi->record != nullptr) {
+    sample.site = mpi->record->last_site;
+    if (mpi->record->polls != 0) sample.activity = Activity::kPolling;
+    if (at.stack < mpi->call.frame && mpi->record->current_site != format::kNoIndex) {
+      sample.site = mpi->record->current_site;
+      sample.activity = Activity::kInMpi;
+      floor = mpi->call.frame;
+    }
+  }
+  if (in_probe || is_probe_code(reinterpret_cast<void*>(at.instruction))) {
+    sample.activity = Activity::kInProbe;
+  }
+  sample.depth =
+      sample.activity == Activity::kInProbe ? 0 : walk_stack(at, floor, sample.addresses);
+}
+
+void on_timer(int /*signal*/, siginfo_t* info, void* context) {
+  SampledThread* thread = this_thread;
+  if (thread == nullptr || info->si_code != SI_TIMER || !recording()) return;
+  const bool in_probe = InsideProbe::active();
+  const InsideProbe inside;
+  const uint64_t start = thread_cpu_ns();
+  if (StackSample* sample = thread->queue.vacant()) {
+    sample->cpu_ns =
+        std::min(start - thread->sampled_until_ns + thread->carried_ns, kHeaviestSampleNs);
+    sample->main_thread = thread->main;
+    describe(*sample, registers_of(*static_cast<ucontext_t*>(context)), in_probe);
+    thread->queue.push();
+  }
+  thread->carried_ns = 0;
+  thread->sampled_until_ns = thread_cpu_ns();
+  const uint64_t cost = thread->sampled_until_ns - start;
+  total_cost_ns += cost;
+  thread->usual_cost_ns = (15 * thread->usual_cost_ns + cost) / 16;
+  arm(*thread, std::clamp(kPeriodPerCost * thread->usual_cost_ns, kPeriodNs, kLongestPeriodNs));
+}
+
+void at_thread_exit(void* /*unused*/) {
+  SampledThread* thread = this_thread;
+  if (thread == nullptr) return;
+  const InsideProbe inside;
+  this_thread = nullptr;
+  delete_timer(*thread);
+  thread->carried_ns += thread_cpu_ns() - thread->sampled_until_ns;
+  thread->taken = false;
+}
+
+// A child inherits no timer, and their ids may go to timers of its own.
+void in_forked_child() {
+  this_thread = nullptr;
+  owner = getpid();
+  for (SampledThread* thread = newest; thread != nullptr; thread = thread->next) {
+    thread->timer = kNoTimer;
+    thread->taken = false;
+  }
+}
+
+SampledThread* take_thread() {
+  for (SampledThread* thread = newest; thread != nullptr; thread = thread->next) {
+    if (!thread->taken.exchange(true)) return thread;
+  }
+  auto* thread = create<SampledThread>();
+  if (thread == nullptr) return nullptr;
+  thread->next = newest;
+  while (!newest.compare_exchange_weak(thread->next, thread)) continue;
+  return thread;
+}
+
+// Before Linux 5.10 a timer that ran out inside a system call could interrupt it.
+void choose_clock() {
+  constexpr clockid_t kOwnUserTime = -3;  // the kernel's encoding of this thread's user-time clock
+  utsname system{};
+  uname(&system);
+  std::string_view release = system.release;
+  const uint64_t major = take_number(release);
+  if (std::pair(major, take_number(release)) < std::pair<uint64_t, uint64_t>(5, 10)) {
+    timer_clock = kOwnUserTime;
+  }
+}
+
+void set_handler(int signal, sighandler_t handler) {
+  struct sigaction action {};
+  action.sa_handler = handler;
+  __sigaction(signal, &action, nullptr);
+}
+
+}  // namespace
+
+bool claim_signal() {
+  if (pthread_key_create(&exit_key, at_thread_exit) != 0) return false;
+  pthread_atfork(nullptr, nullptr, in_forked_child);
+  owner = getpid();
+  choose_clock();
+  // Programs count up from SIGRTMIN, and Valgrind and Java keep the last few.
+  for (int signal = SIGRTMAX - 4; signal >= SIGRTMIN; --signal) {
+    struct sigaction action {};
+    if (__sigaction(signal, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) continue;
+    action.sa_sigaction = on_timer;
+    action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
+    sigfillset(&action.sa_mask);  // so that no handler of the job's can jump out of ours
+    if (__sigaction(signal, &action, nullptr) != 0) continue;
+    claimed_signal = signal;
+    return true;
+  }
+  return false;
+}
+
+void sample_this_thread() {
+  const int signal = claimed_signal;
+  if (signal == 0 || this_thread != nullptr) return;
+  const InsideProbe inside;
+  SampledThread* thread = take_thread();
+  if (thread == nullptr) return;
+  sigevent event{};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = signal;
+  event._sigev_un._tid = thread_id();
+  int timer = kNoTimer;
+  if (syscall(SYS_timer_create, timer_clock, &event, &timer) != 0) {
+    thread->taken = false;
+    return;
+  }
+  thread->timer = timer;
+  thread->main = thread_id() == owner;
+  thread->sampled_until_ns = thread_cpu_ns();
+  this_thread = thread;
+  pthread_setspecific(exit_key, thread);
+  if (claimed_signal == 0) {
+    delete_timer(*thread);
+    return;
+  }
+  // Runtimes start their threads with every signal blocked.
+  const uint64_t mask = uint64_t{1} << (signal - 1);
+  syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &mask, nullptr, sizeof mask);
+  arm(*thread, kPeriodNs - std::min(thread->carried_ns, kPeriodNs - 1));
+}
+
+void give_up_signal(int signal) {
+  // A child of vfork shares this memory, but has handlers of its own and no timers.
+  if (signal == 0 || signal != claimed_signal || getpid() != owner) return;
+  const InsideProbe inside;
+  claimed_signal = 0;
+  for (SampledThread* thread = newest; thread != nullptr; thread = thread->next) {
+    delete_timer(*thread);
+  }
+  set_handler(signal, SIG_IGN);  // discards those that are pending
+  set_handler(signal, SIG_DFL);
+}
+
+bool has_signal() {
+  return claimed_signal != 0;
+}
+
+void for_each_queue(void (*visit)(SampleQueue&)) {
+  for (SampledThread* thread = newest; thread != nullptr; thread = thread->next) {
+    visit(thread->queue);
+  }
+}
+
+uint64_t handler_ns() {
+  return total_cost_ns;
+}
+
+}  // namespace hpcdiag::probe::profile

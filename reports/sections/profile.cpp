@@ -1,0 +1,106 @@
+// Sampled stacks, and the time of a message against raw MPI's.
+#include "analyzers/model/profile.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analyzers/model/calibration.hpp"
+#include "analyzers/model/wording.hpp"
+#include "reports/section.hpp"
+
+namespace hpcdiag::reports {
+namespace {
+
+constexpr size_t kFunctionsInText = 3;
+
+void write_functions(const ProfileSummary& profile, TextWriter& out) {
+  std::vector<std::string> hottest;
+  for (const auto& [function, seconds] : profile.functions) {
+    if (hottest.size() == kFunctionsInText) break;
+    hottest.push_back(
+        fmt::format("{} in {}", percent_text(seconds / profile.sampled_seconds),
+                    function.function.empty() ? function.library : function.function));
+  }
+  out.summary_line("stacks", fmt::format("{}{}{}", plural(profile.samples, "sample"),
+                                         hottest.empty() ? "" : ": ", list_text(hottest)));
+  for (const std::string& note : profile.notes) out.summary_line("", note);
+}
+
+void write_text(const Report& report, TextWriter& out) {
+  if (const auto* profile = report.part<ProfileSummary>()) write_functions(*profile, out);
+  const auto* curve = report.part<MessageCurve>();
+  if (curve == nullptr || curve->points.empty()) return;
+  const MessageCurve::Point& commonest =
+      *std::max_element(curve->points.begin(), curve->points.end(),
+                        [](const auto& a, const auto& b) { return a.calls < b.calls; });
+  if (!commonest.raw_seconds) return;
+  out.summary_line("latency",
+                   fmt::format("the commonest message, of {}, takes {}; in raw MPI, {}",
+                               bytes_text(commonest.bytes), duration_text(commonest.seconds),
+                               duration_text(*commonest.raw_seconds)));
+}
+
+Value function_json(const ProfileSummary::Function& hot) {
+  return Value::Object{{"function", or_null(hot.function.function)},
+                       {"file", or_null(std::string(file_name(hot.function.path)))},
+                       {"library", hot.function.library},
+                       {"seconds", hot.seconds}};
+}
+
+Value rank_json(const ProfileSummary::Rank& rank) {
+  return Value::Object{{"rank", rank.rank},
+                       {"seconds", rank.seconds},
+                       {"functions", list_json(rank.functions, function_json)}};
+}
+
+Value frame_json(const ProfileSummary::Frame& frame) {
+  return Value::List{frame.depth, or_null(frame.function), frame.library, frame.seconds};
+}
+
+Value profile_json(const ProfileSummary* profile) {
+  if (profile == nullptr) return {};
+  return Value::Object{{"samples", profile->samples},
+                       {"sampled_seconds", profile->sampled_seconds},
+                       {"cpu_seconds", profile->cpu_seconds},
+                       {"cost_seconds", profile->cost_seconds},
+                       {"functions", list_json(profile->functions, function_json)},
+                       {"ranks", list_json(profile->ranks, rank_json)},
+                       {"frames", list_json(profile->frames, frame_json)},
+                       {"notes", list_json(profile->notes)}};
+}
+
+Value calibration_json(const Calibration* calibration) {
+  if (calibration == nullptr) return {};
+  const auto point_json = [](const Calibration::Point& point) {
+    return Value(Value::Object{{"bytes", point.bytes}, {"seconds", point.seconds}});
+  };
+  return Value::Object{{"launcher", command_text(calibration->launcher)},
+                       {"mpi_library", calibration->mpi_library},
+                       {"hosts", calibration->hosts},
+                       {"points", list_json(calibration->points, point_json)}};
+}
+
+Value curve_point_json(const MessageCurve::Point& point) {
+  return Value::Object{{"bytes", point.bytes},
+                       {"calls", point.calls},
+                       {"seconds", point.seconds},
+                       {"raw_seconds", or_null(point.raw_seconds)}};
+}
+
+void add_json(const Report& report, Value::Object& members) {
+  const auto* curve = report.part<MessageCurve>();
+  members.emplace_back("profile", profile_json(report.part<ProfileSummary>()));
+  members.emplace_back(
+      "latency", Value::Object{{"job", curve != nullptr ? list_json(curve->points, curve_point_json)
+                                                        : Value::List()},
+                               {"calibration", calibration_json(report.part<Calibration>())}});
+}
+
+}  // namespace
+
+Section profile_section() {
+  return {43, write_text, add_json};
+}
+
+}  // namespace hpcdiag::reports

@@ -1,0 +1,97 @@
+"""What --stacks costs, and whether calibrate and runtime-overhead agree with outside clocks."""
+
+import json
+import statistics
+import sys
+from pathlib import Path
+
+from common.measure import argument_parser, interleave, minima, workspace
+from common.table import Table, exit_status
+from support import stacks
+from support.compiler import compile_program
+from support.hpcdiag import Hpcdiag
+from support.mpi import Mpi, find_mpi
+from support.process import run
+
+MOST_COST = 0.005
+TOLERANCE = 0.2
+STARPU_TURNS = 20000
+SIZES = (8, 1024, 65536, 1048576)
+# The tests' settings make ranks share cores.
+OWN_CORES = {"OMPI_MCA_hwloc_base_binding_policy": "core", "OMPI_MCA_mpi_yield_when_idle": "0"}
+
+
+def sampling_cost(hpcdiag: Hpcdiag, rounds: int) -> Table:
+    table = Table(f"Cost of --stacks, 30 frames deep (target: under {MOST_COST:.1%})",
+                  "Without (ms)", "With (ms)", "Added", "By its own clock")
+    program = compile_program(Path(__file__).parent / "programs" / "deep_work.c")
+    own: list[float] = []
+
+    def sampled() -> float:
+        recording = hpcdiag.run([program], "--stacks")
+        profile = recording.report["profile"]
+        own.append(profile["cost_seconds"] / profile["cpu_seconds"])
+        return float(recording.result.stdout)
+
+    best = minima({"without": lambda: float(hpcdiag.run([program]).result.stdout),
+                   "with": sampled}, rounds)
+    added = best["with"] / best["without"] - 1
+    table.add(f"{best['without'] * 1e3:.2f}", f"{best['with'] * 1e3:.2f}", f"{added:+.2%}",
+              f"{statistics.median(own):.2%}", met=max(added, statistics.median(own)) < MOST_COST)
+    return table
+
+
+def against_netpipe(hpcdiag: Hpcdiag, mpi: Mpi, rounds: int) -> Table:
+    def ours() -> dict[int, float]:
+        hpcdiag("calibrate", "-o", "raw.json", "--", *mpi.launch(2), env=OWN_CORES).expect(0)
+        points = json.loads((hpcdiag.folder / "raw.json").read_text())["points"]
+        return {point["bytes"]: point["seconds"] for point in points}
+
+    def theirs() -> dict[int, float]:
+        seconds = {}
+        for size in SIZES:
+            run(stacks.netpipe(mpi, "-l", size, "-u", size), cwd=hpcdiag.folder,
+                env=OWN_CORES).expect(0)
+            # Its column of times has too few digits.
+            mebibits = float((hpcdiag.folder / "np.out").read_text().split()[1])
+            seconds[size] = 8 * size / 2**20 / mebibits
+        return seconds
+
+    table = Table(f"Microseconds one way (target: within {TOLERANCE:.0%})",
+                  "Bytes", "NetPIPE", "calibrate", "Difference")
+    results = interleave({"theirs": theirs, "ours": ours}, rounds)
+    for size in SIZES:
+        reference, measured = (min(each[size] for each in results[name])
+                               for name in ("theirs", "ours"))
+        table.add(f"{size:,}", f"{reference * 1e6:.3g}", f"{measured * 1e6:.3g}",
+                  f"{measured / reference - 1:+.0%}",
+                  met=abs(measured / reference - 1) <= TOLERANCE)
+    return table
+
+
+def against_starpu(hpcdiag: Hpcdiag, mpi: Mpi) -> Table:
+    table = Table(f"StarPU-MPI ping-pong, microseconds one way (target: within {TOLERANCE:.0%})",
+                  "By the program", "By runtime-overhead", "Difference")
+    recording = hpcdiag.run(stacks.starpu_pingpong(mpi), "--stacks", env=stacks.STARPU_ENVIRONMENT)
+    reference = float(recording.result.stdout)
+    finding = recording.report.finding("runtime-overhead")
+    # StarPU sends an envelope before each value.
+    measured = finding["evidence"]["message_s"] * finding["count"] / STARPU_TURNS
+    table.add(f"{reference * 1e6:.3g}", f"{measured * 1e6:.3g}", f"{measured / reference - 1:+.0%}",
+              met=abs(measured / reference - 1) <= TOLERANCE)
+    return table
+
+
+def main() -> int:
+    rounds = argument_parser(__doc__, rounds=5).parse_args().rounds
+    mpi = find_mpi("openmpi")
+    with workspace() as hpcdiag:
+        tables = [sampling_cost(hpcdiag, rounds), against_netpipe(hpcdiag, mpi, rounds),
+                  against_starpu(hpcdiag, mpi)]
+    for table in tables:
+        table.show()
+    return exit_status(*tables)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

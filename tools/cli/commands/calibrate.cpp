@@ -1,0 +1,161 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <set>
+
+#include "analyzers/capture/calibration_file.hpp"
+#include "analyzers/model/wording.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/cli/launch/installation.hpp"
+#include "tools/cli/launch/supervisor.hpp"
+#include "tools/cli/output.hpp"
+#include "tools/cli/support/execute.hpp"
+
+namespace hpcdiag::cli {
+namespace {
+
+constexpr const char* kDefaultFile = "hpcdiag-calibration.json";
+constexpr double kSlowestLikelyLatency = 2e-4;
+
+// Where the ranks are to look for the MPI library: beside the launcher, unless the user says.
+Words library_places(const Arguments& arguments, const std::string& launcher) {
+  if (const auto library = arguments.value("--library")) {
+    return {real_path(*library).value_or(*library)};
+  }
+  const std::optional<std::string> program = find_program(launcher);
+  if (!program) return {};
+  const std::string prefix = parent_folder(parent_folder(real_path(*program).value_or(*program)));
+  return {prefix + "/lib/", prefix + "/lib64/", prefix + "/lib/release/"};
+}
+
+struct Outcome {
+  Supervisor::Ending ending;
+  std::string output;
+};
+
+Outcome launch(const Words& command) {
+  const int output = memfd_create("calibration", MFD_CLOEXEC);
+  if (output < 0)
+    throw Error(fmt::format("cannot take the launcher's output: {}", error_text(errno)));
+  fcntl(output, F_SETFL, O_APPEND);
+  Supervisor supervisor;
+  const Supervisor::Ending ending = supervisor.run_job([&] {
+    dup2(output, STDOUT_FILENO);
+    return execute(command.front(), command);
+  });
+  if (ending.start_error != 0) throw start_failure(command.front(), ending.start_error);
+  Outcome outcome{ending, read_small_file(fmt::format("/proc/self/fd/{}", output))};
+  close(output);
+  return outcome;
+}
+
+// A launcher may put a label of its own before each line.
+Words values_of(const std::string& output, const std::string& key) {
+  const std::string mark = fmt::format("hpcdiag-{} ", key);
+  Words values;
+  for (const std::string& line : split(output, "\r\n")) {
+    const size_t at = line.find(mark);
+    if (at != std::string::npos) values.push_back(line.substr(at + mark.size()));
+  }
+  return values;
+}
+
+void refuse_if_failed(const Outcome& outcome) {
+  if (outcome.ending.signal != 0) {
+    throw Error("the measurement was interrupted", kExitSignalBase + outcome.ending.signal);
+  }
+  if (const Words errors = values_of(outcome.output, "error"); !errors.empty()) {
+    throw Error(errors.front());
+  }
+  const Words worlds = values_of(outcome.output, "ranks");
+  if (worlds.size() > 1) {
+    throw Error(
+        "each rank was alone in its world, so the library that was loaded is not this launcher's. "
+        "Name the right one with --library");
+  }
+  if (worlds.size() == 1 && worlds.front() != "2") {
+    throw Error(fmt::format("calibrate needs 2 ranks, and the launcher started {}. Give it -n 2",
+                            worlds.front()));
+  }
+  if (outcome.ending.status != 0 || values_of(outcome.output, "point").empty()) {
+    throw Error(fmt::format(
+        "the launcher measured nothing (exit status {}). Give it without a program: hpcdiag "
+        "calibrate -- mpirun -n 2",
+        outcome.ending.status));
+  }
+}
+
+Calibration measure(const Arguments& arguments) {
+  Calibration calibration;
+  calibration.launcher = arguments.values("LAUNCHER");
+  Words command = calibration.launcher;
+  command.push_back(installed_file("hpcdiag-pingpong"));
+  for (const std::string& place : library_places(arguments, command.front())) {
+    command.push_back(place);
+  }
+  const Outcome outcome = launch(command);
+  refuse_if_failed(outcome);
+  const Words hosts = values_of(outcome.output, "host");
+  calibration.hosts = static_cast<int>(std::set(hosts.begin(), hosts.end()).size());
+  calibration.mpi_library = join(split(join(values_of(outcome.output, "library"), ""), " \t"), " ");
+  for (const std::string& point : values_of(outcome.output, "point")) {
+    char* rest = nullptr;
+    const uint64_t bytes = std::strtoull(point.c_str(), &rest, 10);
+    calibration.points.push_back({bytes, std::strtod(rest, nullptr)});
+  }
+  return calibration;
+}
+
+void show(const Calibration& calibration) {
+  print(fmt::format("{:>10}  {:>9}  {:>10}\n", "bytes", "one way", "bandwidth"));
+  for (const Calibration::Point& point : calibration.points) {
+    print(fmt::format("{:>10}  {:>9}  {:>8}/s\n", count_text(point.bytes),
+                      duration_text(point.seconds),
+                      bytes_text(static_cast<double>(point.bytes) / point.seconds)));
+  }
+  say(fmt::format("measured on {} with {}", plural(calibration.hosts, "host"),
+                  calibration.mpi_library));
+  if (calibration.points.front().seconds > kSlowestLikelyLatency) {
+    say("that is slow for any network. If the ranks shared a core, measure again on idle ones");
+  }
+}
+
+int calibrate(const Arguments& arguments) {
+  std::string path = arguments.value("--output").value_or(kDefaultFile);
+  const bool into_capture = !path.empty() && exists(path + "/.");
+  if (into_capture) path = fmt::format("{}/{}", path, kCalibrationFile);
+  const Calibration calibration = measure(arguments);
+  show(calibration);
+  write_calibration(path, calibration);
+  say(into_capture
+          ? fmt::format("saved as {}, which reports of that capture now use", path)
+          : fmt::format("saved. Give it to 'run' or 'report' with --calibration {}", path));
+  return kExitClean;
+}
+
+}  // namespace
+
+Command calibrate_command() {
+  return {.name = "calibrate",
+          .summary = "Measure raw MPI latency and bandwidth by message size",
+          .options = {{.kind = Option::Kind::kCommandLine,
+                       .name = "LAUNCHER",
+                       .help = "A launcher that starts 2 ranks, without a program, after --"},
+                      {.kind = Option::Kind::kValue,
+                       .name = "--output",
+                       .help = fmt::format("A file, or a capture to add it to (default: {})",
+                                           kDefaultFile),
+                       .value_name = "PATH",
+                       .short_name = "-o"},
+                      {.kind = Option::Kind::kValue,
+                       .name = "--library",
+                       .help = "The MPI library to load (default: the launcher's own)",
+                       .value_name = "FILE"}},
+          .run = calibrate,
+          .footer = "Example: hpcdiag calibrate -- mpirun -n 2"};
+}
+
+}  // namespace hpcdiag::cli
