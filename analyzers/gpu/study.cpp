@@ -33,6 +33,23 @@ std::string uuid_text(const std::array<uint8_t, 16>& uuid) {
   return text;
 }
 
+bool is_cuda_plumbing(const Location& frame) {
+  return frame.library.starts_with("libhpcdiag") || frame.library.starts_with("libcupti") ||
+         frame.library.starts_with("libcuda.") || frame.function.starts_with("libcudart_static_") ||
+         frame.function.find("__device_stub_") != std::string::npos;
+}
+
+// What lies below a CUDA call says nothing, unlike a library above it, such as cuSOLVER.
+void drop_cuda_plumbing(Blame& blame) {
+  const auto blamed = std::find_if(blame.stack.begin(), blame.stack.end(), [&](const Location& it) {
+    return it.function == blame.site.function && it.line == blame.site.line;
+  });
+  if (blamed == blame.stack.end()) return;
+  const auto outermost =
+      std::find_if(std::reverse_iterator(blamed), blame.stack.rend(), is_cuda_plumbing);
+  blame.stack.erase(blame.stack.begin(), outermost.base());
+}
+
 class Study {
  public:
   Study(const Process& process, const format::GpuRecord& record, Symbols& symbols,
@@ -155,6 +172,7 @@ class Study {
     Blame blame;
     if (record->stack != format::kNoIndex || record->caller.bits != 0) {
       blame = symbols_.blame(process_, record->stack, record->caller);
+      drop_cuda_plumbing(blame);
     }
     if (blame.stack.empty() && record->activity == format::HostActivity::kCuda) {
       blame.site.function = process_.text(record->detail);

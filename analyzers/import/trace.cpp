@@ -230,7 +230,11 @@ void Trace::add_work(format::GpuOperationRecord operation, StreamId stream_id, T
 void Trace::add_call(format::HostActivity activity, format::Span name, uint32_t thread, Times times,
                      uint32_t correlation) {
   HostCall call{{0, 0, correlation, 0, thread, 0}, name, activity};
-  if (admit(times, call.record.start_ns, call.record.end_ns)) calls_.push_back(call);
+  if (admit(times, call.record.start_ns, call.record.end_ns)) {
+    calls_.push_back(call);
+  } else if (activity == format::HostActivity::kCuda) {
+    ++gpu.dropped;
+  }
 }
 
 void Trace::add_scope(ScopeKind kind, format::Span name, uint32_t thread, Times times,

@@ -108,8 +108,9 @@ def test_what_a_reset_frees_is_no_leak(tour):
 
 
 def test_launch_is_blamed_through_the_stubs_of_a_template(tour):
-    site = tour("template").finding("launch-bound")["site"]
-    assert site["line"] == line_of(PROGRAMS / "tour.cu", "generic<<<")
+    finding = tour("template").finding("launch-bound")
+    assert finding["site"]["line"] == line_of(PROGRAMS / "tour.cu", "generic<<<")
+    assert {frame["file"] for frame in finding["stack"]} == {"tour.cu"}
 
 
 def test_idle_time_in_mpi(any_mpi, hpcdiag):

@@ -185,9 +185,10 @@ def test_event_dependency_in_a_pytorch_trace(hpcdiag, tmp_path, with_arguments):
 
 
 def test_work_without_times_is_counted_and_keeps_the_rules_from_passing(hpcdiag, tmp_path):
-    events = [kernel(0, 5), kernel(10, -1), kernel(None, 5), kernel(1e300, 5)]
+    events = [kernel(0, 5), kernel(10, -1), kernel(None, 5), kernel(1e300, 5),
+              event("cuda_runtime", "cudaLaunchKernel", "n/a", 5)]
     report = imported(hpcdiag, write_pytorch(tmp_path / "t.json", events))
-    assert report["gpu"]["dropped_records"] == 3
+    assert report["gpu"]["dropped_records"] == 4
     assert report.status("pageable-copy") == "not-evaluated"
 
 

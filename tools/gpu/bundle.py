@@ -47,7 +47,7 @@ def lay_out(root: Path) -> None:
     (root / "run").chmod(0o755)
 
     build = root / "build"
-    for built in (HPCDIAG, BARE_CUPTI, SIMULATOR, *PLUGIN.parent.iterdir()):
+    for built in (HPCDIAG, BARE_CUPTI, SIMULATOR, *PLUGIN.parent.rglob("*")):
         if built.is_file():
             copy(built, build / built.relative_to(BUILD))
     python = copy(Path(sys.executable), build / "bin" / "python3")
