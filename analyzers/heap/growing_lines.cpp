@@ -179,6 +179,7 @@ std::vector<GrowingLine> find_growing_lines(const Holdings& holdings, Window win
       step_rise >= std::max(kLeastGrowth, kLeastShareOfResident * unexplained)) {
     lines.push_back(judge.line(*stepping, unexplained, unexplained / resident.seconds));
   }
+  move_growth_to_makers(lines, holdings, window);
   std::stable_sort(lines.begin(), lines.end(),
                    [](const GrowingLine& a, const GrowingLine& b) { return a.bytes > b.bytes; });
   return lines;

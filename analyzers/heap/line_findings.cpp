@@ -161,6 +161,7 @@ void LineFindings::Line::merge(const Line& other) {
   freed_at_end |= other.freed_at_end;
   objects.insert(other.objects.begin(), other.objects.end());
   makes_objects |= other.makes_objects;
+  set_up_at.insert(other.set_up_at.begin(), other.set_up_at.end());
 }
 
 void LineFindings::visit(const Process& process, const Growth& growth, bool exact) {
@@ -173,7 +174,8 @@ void LineFindings::visit(const Process& process, const Growth& growth, bool exac
               !exact,
               grown.freed_at_end,
               each.objects,
-              each.makes_objects};
+              each.makes_objects,
+              {grown.set_up_at.begin(), grown.set_up_at.end()}};
     line.rates.add(process.rank(), grown.bytes, grown.per_second);
     lines_[grown.allocation.blame.site].merge(line);
   }
@@ -200,6 +202,10 @@ Diagnosis LineFindings::diagnose(const Line& line) {
   if (const Location* caller = caller_of(blame)) {
     finding.notes.push_back(fmt::format("Called from {}.", location_text(*caller)));
   }
+  for (const Location& later : line.set_up_at) {
+    finding.notes.push_back(
+        fmt::format("This includes what each object is given at {}.", location_text(later)));
+  }
   if (line.freed_at_end && owner.kind != Kind::kMpi) {
     finding.notes.emplace_back("It is freed as the program ends, so a leak checker sees nothing.");
   }
@@ -224,8 +230,18 @@ Diagnosis LineFindings::diagnose(const Line& line) {
 }
 
 std::vector<Diagnosis> LineFindings::diagnoses() const {
+  // Sampling may have missed the small blocks of an object's maker on some ranks.
+  std::map<Location, Line> lines = lines_;
+  for (const auto& [place, maker] : lines_) {
+    for (const Location& later : maker.set_up_at) {
+      const auto missed = lines.extract(later);
+      if (missed.empty()) continue;
+      lines[place].merge(missed.mapped());
+      lines[place].main = maker.main;
+    }
+  }
   std::vector<Diagnosis> diagnoses;
-  for (const auto& [place, line] : lines_) diagnoses.push_back(diagnose(line));
+  for (const auto& [place, line] : lines) diagnoses.push_back(diagnose(line));
   return diagnoses;
 }
 

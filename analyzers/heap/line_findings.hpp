@@ -54,6 +54,7 @@ class LineFindings {
     bool freed_at_end = false;
     ObjectKinds objects;
     bool makes_objects = false;
+    std::set<Location> set_up_at;
   };
 
   static Diagnosis diagnose(const Line& line);

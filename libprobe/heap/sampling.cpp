@@ -12,6 +12,9 @@ namespace {
 // Intervals are powers of two. At the shortest, 100 MB are known to 1.3% (one standard deviation).
 constexpr uint32_t kShortestShift = std::countr_zero(format::kShortestHeapInterval);
 constexpr uint32_t kLongestShift = 20;
+// The first draws after a quiet time are coarse, and add to a new leak's error. So sampling slows
+// no further than to about one block in a hundred, which already costs next to nothing.
+constexpr uint32_t kMostBlocksShift = 7;
 constexpr uint32_t kQuietDrawsToSlowDown = 4096;
 constexpr auto kRelaxed = std::memory_order_relaxed;
 
@@ -21,7 +24,7 @@ class alignas(64) Pace {
  public:
   uint32_t shift() const { return kShortestShift + doublings_.load(kRelaxed); }
 
-  void begun(int64_t weight) {
+  void begun(int64_t weight, uint32_t longest_shift) {
     const int64_t live = live_.fetch_add(weight, kRelaxed) + weight;
     if (live > ceiling_.load(kRelaxed)) return restart(0, live, live);
     const int64_t top = std::max(top_.load(kRelaxed), live);
@@ -29,7 +32,7 @@ class alignas(64) Pace {
     const uint32_t quiet_draws = quiet_draws_.load(kRelaxed) + 1;
     quiet_draws_.store(quiet_draws, kRelaxed);
     if (quiet_draws < kQuietDrawsToSlowDown) return;
-    const uint32_t longer = std::min(shift() + 1, kLongestShift);
+    const uint32_t longer = std::min(shift() + 1, longest_shift);
     restart(longer - kShortestShift, live, top + swing_.load(kRelaxed) + (int64_t{1} << longer));
   }
 
@@ -108,7 +111,10 @@ uint64_t weigh(size_t size) {
 
 void count_begun(size_t size, uint64_t weight) {
   const size_t size_class = size_class_of(size);
-  if (size_class < kLongestShift) paces[size_class].begun(static_cast<int64_t>(weight));
+  if (size_class >= kLongestShift) return;
+  paces[size_class].begun(
+      static_cast<int64_t>(weight),
+      std::clamp<uint32_t>(size_class + kMostBlocksShift, kShortestShift, kLongestShift));
 }
 
 void count_ended(size_t size, uint64_t weight) {

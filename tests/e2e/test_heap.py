@@ -134,10 +134,13 @@ def test_cxx_libraries_loaded_by_python_work(hpcdiag):
 def test_petsc_is_blamed_on_the_forgotten_vector(hpcdiag, openmpi):
     source = PROGRAMS / "petsc_vectors.c"
     program = openmpi.compile(source, *applications.petsc_flags())
-    finding = hpcdiag.run(openmpi.launch(2, program), "--heap").report.finding("memory-growth")
-    assert (finding["site"]["file"], finding["site"]["line"]) == (
-        source.name, line_of(source, "forgotten"))
-    assert finding["evidence"]["library"].startswith("libpetsc")
+    found = by_line(hpcdiag.run(openmpi.launch(2, program), "--heap").report)
+    assert {line: finding["evidence"]["call"] for line, finding in found.items()} == {
+        line_of(source, "forgotten duplicate"): "VecDuplicate",
+        line_of(source, "forgotten new one"): "VecCreate"}
+    for finding in found.values():
+        assert finding["evidence"]["library"].startswith("libpetsc")
+        assert finding["cost"]["bytes"] > 0.9 * 2 * 200 * 16000
     fixed = hpcdiag.run(openmpi.launch(2, program, "fixed"), "--heap").report
     assert fixed.status("memory-growth") == "passed"
 

@@ -38,7 +38,8 @@ def test_each_region_gets_its_time_and_what_it_kept(hpcdiag, mpi):
     for region in (step, exchange):
         assert (region["unreleased"]["requests"], region["unreleased"]["handles"]) == (20, 20)
     found = leaks(recording.report)
-    assert set(found) == {line_of(source, f"// {what}") for what in ("bytes", "handles", "requests")}
+    assert set(found) == {line_of(source, f"// {what}")
+                          for what in ("bytes", "handles", "requests")}
     assert {finding["severity"] for finding in found.values()} == {"error"}
 
     assert "\033" not in recording.result.stderr

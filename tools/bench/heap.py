@@ -90,7 +90,7 @@ def measure_estimates(hpcdiag: Hpcdiag, rounds: int) -> Table:
     program = compile_program(ROOT / "tests/e2e/programs/heap/small_blocks.c")
     errors = [finding["cost"]["bytes"] / 100e6 - 1 for _ in range(2 * rounds)
               for finding in hpcdiag.run([program], "--heap").report.findings("memory-growth")]
-    largest = max(map(abs, errors))
+    largest: float = max(abs(error) for error in errors)
     table.add(str(len(errors)), f"{sum(errors) / len(errors):+.1%}", f"{largest:.1%}",
               met=largest <= MAX_ERROR and len(errors) == 4 * rounds)
     return table
