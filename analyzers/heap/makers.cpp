@@ -1,3 +1,5 @@
+#include "analyzers/heap/makers.hpp"
+
 #include <algorithm>
 #include <cctype>
 
@@ -15,22 +17,6 @@ std::string plain_function_name(std::string_view function) {
     if (letter != '_') name += static_cast<char>(std::tolower(letter));
   }
   return name;
-}
-
-bool sets_up(const Allocation& later, const Allocation& maker) {
-  const Location& made_at = maker.blame.site;
-  const Location& site = later.blame.site;
-  if (later.owner.kind != HeapOwner::Kind::kLibrary || maker.owner.library != later.owner.library ||
-      made_at.path != site.path || made_at.function != site.function || made_at.line >= site.line) {
-    return false;
-  }
-  constexpr std::string_view kCreate = "create";
-  const std::string making = plain_function_name(maker.owner.function);
-  const std::string using_it = plain_function_name(later.owner.function);
-  return making.ends_with(kCreate) &&
-         using_it.starts_with(making.substr(0, making.size() - kCreate.size())) &&
-         (using_it.find("set") != std::string::npos ||
-          using_it.find("assembly") != std::string::npos);
 }
 
 // Its own blocks are small, and may be too few for a trend of their own.
@@ -61,6 +47,22 @@ GrowingLine all_held_at(const Allocation& allocation, const Holdings& holdings) 
 }
 
 }  // namespace
+
+bool sets_up(const Allocation& later, const Allocation& maker) {
+  const Location& made_at = maker.blame.site;
+  const Location& site = later.blame.site;
+  if (later.owner.kind != HeapOwner::Kind::kLibrary || maker.owner.library != later.owner.library ||
+      made_at.path != site.path || made_at.function != site.function || made_at.line >= site.line) {
+    return false;
+  }
+  constexpr std::string_view kCreate = "create";
+  const std::string making = plain_function_name(maker.owner.function);
+  const std::string using_it = plain_function_name(later.owner.function);
+  return making.ends_with(kCreate) &&
+         using_it.starts_with(making.substr(0, making.size() - kCreate.size())) &&
+         (using_it.find("set") != std::string::npos ||
+          using_it.find("assembly") != std::string::npos);
+}
 
 void move_growth_to_makers(std::vector<GrowingLine>& lines, const Holdings& holdings,
                            Window window) {

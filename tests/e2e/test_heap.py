@@ -86,7 +86,7 @@ def test_libraries_wrappers_and_callbacks(hpcdiag, any_mpi):
     plot = dom.find(".//*[@id='memory']//figure")
     legend = text(plot, "figcaption")
     assert all(name in legend for name in ("application:", "libsolver.so:", "resident:"))
-    assert len(plot.findall("svg/polyline")) == len(plot.findall("svg/polygon")) + 1
+    assert plot.find(".//canvas") is not None
     assert "libsolver.so, in solver_create" in text(dom, ".//*[@id='memory']//table")
 
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "analyzers/framework/rule.hpp"
-#include "analyzers/heap/owner.hpp"
+#include "analyzers/heap/makers.hpp"
 #include "analyzers/model/wording.hpp"
 #include "analyzers/objects/kinds.hpp"
 #include "analyzers/objects/tally.hpp"
@@ -293,13 +293,17 @@ class RegionLeak {
       if (rises(place)) rising.insert(leak.allocation.blame.site);
     }
     for (const Location& line : rising) {
-      const RetainedByLine& leak = lines[line];
+      RetainedByLine leak = lines[line];
       // Leaked objects also make MPI grow in the calls of other lines.
       if (is_held_by_mpi(leak) && !makes_leaked_objects(process, line) &&
           (leaks_objects || leak.bytes < kLeastMpiBytes)) {
         continue;
       }
-      leaks_[line].merge(leak);
+      const auto maker = std::find_if(lines.rbegin(), lines.rend(), [&leak](const auto& each) {
+        return sets_up(leak.allocation, each.second.allocation);
+      });
+      if (maker != lines.rend()) leak.allocation = maker->second.allocation;
+      leaks_[leak.allocation.blame.site].merge(leak);
     }
   }
 
