@@ -1,6 +1,9 @@
 # hpcdiag_warnings(<target>): the warnings that all product code builds with.
 function(hpcdiag_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra $<$<BOOL:${HPCDIAG_WERROR}>:-Werror>)
+  if(CMAKE_UNITY_BUILD)  # which makes GCC take every source for a header
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+  endif()
 endfunction()
 
 # hpcdiag_component(<target> <STATIC|OBJECT|INTERFACE> <folder>)

@@ -3,6 +3,7 @@ if(NOT HPCDIAG_PROBE)
   return()
 endif()
 
+set(CMAKE_UNITY_BUILD OFF)  # its files have few headers to share
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)

@@ -10,7 +10,7 @@
 namespace hpcdiag::reports {
 namespace {
 
-constexpr int kSchema = 1;
+constexpr int kReportSchema = 1;
 
 std::vector<Section> ordered_sections() {
   std::vector<Section> sections = all_sections();
@@ -20,7 +20,7 @@ std::vector<Section> ordered_sections() {
 }
 
 Value document(const Report& report) {
-  Value::Object members{{"schema", kSchema}};
+  Value::Object members{{"schema", kReportSchema}};
   for (const Section& section : ordered_sections()) {
     if (section.add_json) section.add_json(report, members);
   }

@@ -17,7 +17,7 @@ constexpr uint64_t kLargestFile = uint64_t{1} << 20;
 constexpr double kShortestSeconds = 1e-12;
 constexpr double kLongestSeconds = 1e6;
 
-[[noreturn]] void refuse(const std::string& path, std::string_view cause) {
+[[noreturn]] void refuse_calibration_file(const std::string& path, std::string_view cause) {
   throw InputError(fmt::format(
       "cannot read the calibration {}: {}. 'hpcdiag calibrate -- mpirun -n 2' makes one", path,
       cause));
@@ -27,11 +27,12 @@ constexpr double kLongestSeconds = 1e6;
 
 Calibration read_calibration(const std::string& path) {
   const InputFile file(path);
-  if (!file.is_open()) refuse(path, std::strerror(file.error()));
-  if (file.size() > kLargestFile) refuse(path, "it is larger than 1 MiB");
+  if (!file.is_open()) refuse_calibration_file(path, std::strerror(file.error()));
+  if (file.size() > kLargestFile) refuse_calibration_file(path, "it is larger than 1 MiB");
   try {
     const json saved = json::parse(file.text());
-    if (saved.at("calibration").get<int>() != kVersion) refuse(path, "it is of another version");
+    if (saved.at("calibration").get<int>() != kVersion)
+      refuse_calibration_file(path, "it is of another version");
     Calibration calibration{saved.at("launcher").get<std::vector<std::string>>(),
                             saved.at("mpi_library").get<std::string>(),
                             saved.at("hosts").get<int>(),
@@ -42,15 +43,15 @@ Calibration read_calibration(const std::string& path) {
                                      each.at("seconds").get<double>()};
       if (point.bytes <= last_bytes || point.seconds < kShortestSeconds ||
           point.seconds > kLongestSeconds) {
-        refuse(path, "its sizes do not rise, or a time is impossible");
+        refuse_calibration_file(path, "its sizes do not rise, or a time is impossible");
       }
       last_bytes = point.bytes;
       calibration.points.push_back(point);
     }
-    if (calibration.points.empty()) refuse(path, "it has no measurements");
+    if (calibration.points.empty()) refuse_calibration_file(path, "it has no measurements");
     return calibration;
   } catch (const json::exception&) {
-    refuse(path, "it is damaged, or is another kind of file");
+    refuse_calibration_file(path, "it is damaged, or is another kind of file");
   }
 }
 

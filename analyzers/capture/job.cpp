@@ -27,7 +27,7 @@ std::optional<T> field(const json& object, const char* name) {
   return found->get<T>();
 }
 
-[[noreturn]] void refuse(const std::string& path, std::string_view cause) {
+[[noreturn]] void refuse_job(const std::string& path, std::string_view cause) {
   throw InputError(fmt::format(
       "cannot read {}: {}. Copy the capture again, or remove that file to read the rest", path,
       cause));
@@ -39,8 +39,8 @@ std::optional<Job> read_job(const std::string& folder) {
   const std::string path = folder + '/' + kJobFile;
   const InputFile file(path);
   if (file.error() == ENOENT || file.error() == ENOTDIR) return std::nullopt;
-  if (!file.is_open()) refuse(path, std::strerror(file.error()));
-  if (file.size() > kLargestManifest) refuse(path, "it is larger than 16 MiB");
+  if (!file.is_open()) refuse_job(path, std::strerror(file.error()));
+  if (file.size() > kLargestManifest) refuse_job(path, "it is larger than 16 MiB");
   try {
     const json manifest = json::parse(file.text());
     if (manifest.at("format").get<uint64_t>() > format::kFormatVersion) {
@@ -54,7 +54,7 @@ std::optional<Job> read_job(const std::string& folder) {
                .diagnosis = field<std::string>(manifest, "diagnosis").value_or(""),
                .expects_ranks = field<bool>(manifest, "expects_ranks").value_or(false)};
   } catch (const json::exception&) {
-    refuse(path, "it is damaged, or is not hpcdiag's");
+    refuse_job(path, "it is damaged, or is not hpcdiag's");
   }
 }
 

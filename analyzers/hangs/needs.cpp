@@ -6,7 +6,7 @@ namespace hpcdiag::hangs {
 namespace {
 
 using format::OperationKind;
-using State = Need::State;
+using NeedsState = Need::State;
 
 // Between two ranks that both sit in MPI, a message is taken to arrive within these bounds.
 constexpr double kLongestLatencyS = 2;
@@ -171,25 +171,25 @@ const Peers* Matcher::all_but_those_in(const std::string& function) {
 Need::State Matcher::state_of_send(int rank, const Operation& send) const {
   const Rank* peer = find(send.peer);
   if (peer == nullptr) {
-    return world_.finalized.contains(send.peer) ? State::kUnmatched : State::kMoving;
+    return world_.finalized.contains(send.peer) ? NeedsState::kUnmatched : NeedsState::kMoving;
   }
-  if (peer->has_hidden_operations) return State::kMoving;
+  if (peer->has_hidden_operations) return NeedsState::kMoving;
   const InFlight flight = in_flight(rank, send.peer);
-  if (flight.known && flight.messages < (send.blocking ? 0 : 1)) return State::kDone;
+  if (flight.known && flight.messages < (send.blocking ? 0 : 1)) return NeedsState::kDone;
   for (const int source : {rank, format::kAnyPeer}) {
     const auto receives = posted_.find({send.peer, source});
     if (receives == posted_.end()) continue;
     for (const Operation* receive : receives->second) {
       if (matches(send, *receive) &&
           may_be_under_way(bytes_between(send, *receive), shared_stall(rank, send.peer))) {
-        return State::kMoving;
+        return NeedsState::kMoving;
       }
     }
   }
   const bool receives_probed = std::any_of(
       peer->waits.begin(), peer->waits.end(),
       [](const Wait& wait) { return wait.call->function == "MPI_Mrecv" || wait.needs_unknown; });
-  return receives_probed ? State::kMoving : State::kUnmatched;
+  return receives_probed ? NeedsState::kMoving : NeedsState::kUnmatched;
 }
 
 Need::State Matcher::state_of_receive(int rank, int source, const Operation& receive) const {
@@ -197,17 +197,18 @@ Need::State Matcher::state_of_receive(int rank, int source, const Operation& rec
   const InFlight flight = in_flight(source, rank);
   const double stalled_s = shared_stall(rank, source);
   // Below zero, the message of the blocking send that the source is in has arrived.
-  if (flight.known && flight.messages < 0 && sender.waits.size() == 1) return State::kOpen;
+  if (flight.known && flight.messages < 0 && sender.waits.size() == 1) return NeedsState::kOpen;
 
-  State state = flight.known && flight.messages == 0 ? State::kOpen : State::kUnmatched;
+  NeedsState state =
+      flight.known && flight.messages == 0 ? NeedsState::kOpen : NeedsState::kUnmatched;
   if (const auto sends = posted_.find({source, rank}); sends != posted_.end()) {
     for (const Operation* send : sends->second) {
-      if (!matches(*send, receive) || (state == State::kOpen && !send->blocking)) continue;
-      if (may_be_under_way(bytes_between(*send, receive), stalled_s)) return State::kMoving;
-      state = State::kUnmatched;
+      if (!matches(*send, receive) || (state == NeedsState::kOpen && !send->blocking)) continue;
+      if (may_be_under_way(bytes_between(*send, receive), stalled_s)) return NeedsState::kMoving;
+      state = NeedsState::kUnmatched;
     }
   }
-  if (state == State::kOpen) return state;
+  if (state == NeedsState::kOpen) return state;
 
   const auto flow = sender.flows.find(rank);
   const bool may_have_sent =
@@ -220,21 +221,22 @@ Need::State Matcher::state_of_receive(int rank, int source, const Operation& rec
                             send.call->function.ends_with("bsend");
                    }));
   const double bytes = std::min(flight.bytes, static_cast<double>(receive.bytes));
-  return may_have_sent && may_be_under_way(bytes, stalled_s) ? State::kMoving : State::kUnmatched;
+  return may_have_sent && may_be_under_way(bytes, stalled_s) ? NeedsState::kMoving
+                                                             : NeedsState::kUnmatched;
 }
 
 Need Matcher::receive_need(int rank, const Operation& receive) {
   const bool wildcard = receive.peer == format::kAnyPeer;
-  Need need{State::kOpen,
+  Need need{NeedsState::kOpen,
             wildcard ? members_of(rank, receive.communicator) : one_peer(receive.peer), &receive};
   if (need.peers == nullptr ||
       (!wildcard && find(receive.peer) == nullptr && !world_.finalized.contains(receive.peer))) {
-    need.state = State::kMoving;
+    need.state = NeedsState::kMoving;
     return need;
   }
   // What a finalized rank sent is not kept, and may have ended this receive.
   if (wildcard ? !world_.finalized.empty() : find(receive.peer) == nullptr) {
-    need.state = State::kUnmatched;
+    need.state = NeedsState::kUnmatched;
   }
   for (const int source : sources(rank, receive)) {
     need.state = std::min(need.state, state_of_receive(rank, source, receive));
@@ -257,13 +259,13 @@ Need Matcher::collective_need(int rank, const Operation& collective) {
       }
     }
     absent.needs_all = synchronizes(function);
-    state = absent.needs_all ? State::kOpen : State::kUnmatched;
+    state = absent.needs_all ? NeedsState::kOpen : NeedsState::kUnmatched;
     const bool some_finalized = static_cast<int64_t>(members->ranks.size()) <
                                 own.communicators.at(collective.communicator).members;
     if (absent.ranks.empty() && some_finalized && function == "MPI_Barrier") {
       add(absent, world_.finalized.ranges().front().first);
     }
-    if (absent.ranks.empty()) state = State::kMoving;
+    if (absent.ranks.empty()) state = NeedsState::kMoving;
   }
   return {state, absent.ranks.empty() ? nullptr : &absent, &collective};
 }
@@ -273,13 +275,13 @@ Need Matcher::need_without_operations(const Wait& wait) {
   if (function == "MPI_Finalize") {
     const Peers* others = all_but_those_in(function);
     outside_function_.at(function).needs_all = true;
-    return others->ranks.empty() ? Need{} : Need{State::kOpen, others};
+    return others->ranks.empty() ? Need{} : Need{NeedsState::kOpen, others};
   }
   if (!waits_on_window(function)) return {};
   const Peers* others = all_but_those_in(function);
   const bool alone_in_it = others->ranks.size() + 1 == world_.ranks.size();
   if (!alone_in_it || others->ranks.empty()) return {};
-  return {State::kUnmatched, others, nullptr, true};
+  return {NeedsState::kUnmatched, others, nullptr, true};
 }
 
 std::vector<Need> Matcher::needs_of(int rank, const Wait& wait) {

@@ -5,7 +5,7 @@
 namespace hpcdiag::hangs {
 namespace {
 
-using State = Need::State;
+using WaitGraphState = Need::State;
 
 // Each node is free once all of its inputs are, or once any is.
 class Graph {
@@ -84,7 +84,7 @@ class Search {
   }
 
   Graph::Node need_node(const Need& need) {
-    if (need.state == State::kMoving || need.peers == nullptr ||
+    if (need.state == WaitGraphState::kMoving || need.peers == nullptr ||
         (need.guessed && certainty_ == Certainty::kProven)) {
       return free_;
     }
@@ -106,14 +106,14 @@ class Search {
   Graph::Node add_wait(int rank, const Wait& wait) {
     if (wait.polling && certainty_ == Certainty::kProven) return free_;
     std::vector<Need> needs = matcher_.needs_of(rank, wait);
-    std::erase_if(needs, [](const Need& need) { return need.state == State::kDone; });
+    std::erase_if(needs, [](const Need& need) { return need.state == WaitGraphState::kDone; });
     if (needs.empty()) return free_;
 
     std::vector<Graph::Node> required = {graph_.add_any()};
     for (const Need& need : needs) {
       const Graph::Node node = need_node(need);
       graph_.connect(node, required.front());
-      if (wait.needs_all && need.state == State::kOpen) required.push_back(node);
+      if (wait.needs_all && need.state == WaitGraphState::kOpen) required.push_back(node);
       steps_[rank].push_back({&wait, need});
     }
     const Graph::Node thread = graph_.add_all(required.size());

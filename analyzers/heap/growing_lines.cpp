@@ -7,7 +7,7 @@
 namespace hpcdiag {
 namespace {
 
-constexpr double kLeastGrowth = 100e3;
+constexpr double kLeastLineGrowth = 100e3;
 constexpr double kLeastDeviations = 4;
 // Of what a line holds, where it also frees: a working set drifts a little as the load moves.
 constexpr double kLeastShareOfWorkingSet = 0.05;
@@ -72,7 +72,7 @@ class Judge {
       least = kLeastShareIfLate * held;
     }
     const double noise = std::sqrt(bytes_per_draw(pile) * (std::abs(trend.growth) + churn * held));
-    trend.steady &= trend.growth >= std::max({least, kLeastGrowth, kLeastDeviations * noise});
+    trend.steady &= trend.growth >= std::max({least, kLeastLineGrowth, kLeastDeviations * noise});
     return trend;
   }
 
@@ -176,7 +176,7 @@ std::vector<GrowingLine> find_growing_lines(const Holdings& holdings, Window win
   // Resident memory shows that the room which it took in steps is being filled steadily.
   const double unexplained = resident.growth - growth;
   if (resident.steady && unexplained >= kLeastShareOfResident * resident.growth &&
-      step_rise >= std::max(kLeastGrowth, kLeastShareOfResident * unexplained)) {
+      step_rise >= std::max(kLeastLineGrowth, kLeastShareOfResident * unexplained)) {
     lines.push_back(judge.line(*stepping, unexplained, unexplained / resident.seconds));
   }
   move_growth_to_makers(lines, holdings, window);

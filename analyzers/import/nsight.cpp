@@ -117,7 +117,7 @@ class Database {
 };
 
 // Nsight numbers these from 0, where CUPTI starts with "unknown".
-MemoryKind memory_kind(std::optional<int64_t> kind) {
+MemoryKind nsight_memory_kind(std::optional<int64_t> kind) {
   constexpr auto kKinds = std::to_array<MemoryKind>(
       {MemoryKind::kPageable, MemoryKind::kPinned, MemoryKind::kDevice, MemoryKind::kDevice,
        MemoryKind::kManaged, MemoryKind::kDevice, MemoryKind::kManaged});
@@ -154,9 +154,9 @@ bool is_file_io(std::string_view name) {
   return std::find(kNames.begin(), kNames.end(), name) != kNames.end();
 }
 
-class Reader {
+class NsightReader {
  public:
-  explicit Reader(const std::string& path) : path_(path), database_(path) {}
+  explicit NsightReader(const std::string& path) : path_(path), database_(path) {}
 
   std::map<uint32_t, Trace> read() {
     database_.for_each("StringIds",
@@ -216,8 +216,8 @@ class Reader {
     read_work_table("CUPTI_ACTIVITY_KIND_MEMCPY", [](const Row& row, Trace&, Operation& it) {
       it.kind = format::WorkKind::kCopy;
       it.direction = direction(row["copyKind"]);
-      it.from = memory_kind(row.optional("srcKind"));
-      it.to = memory_kind(row.optional("dstKind"));
+      it.from = nsight_memory_kind(row.optional("srcKind"));
+      it.to = nsight_memory_kind(row.optional("dstKind"));
     });
     read_work_table("CUPTI_ACTIVITY_KIND_MEMSET",
                     [](const Row&, Trace&, Operation& it) { it.kind = format::WorkKind::kMemset; });
@@ -358,7 +358,7 @@ class Reader {
 }  // namespace
 
 std::map<uint32_t, Trace> read_nsight(const std::string& path) {
-  return Reader(path).read();
+  return NsightReader(path).read();
 }
 
 }  // namespace hpcdiag::import

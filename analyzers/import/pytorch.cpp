@@ -73,7 +73,7 @@ Category category_of(std::string_view name) {
   return Category::kOther;
 }
 
-MemoryKind memory_kind(std::string_view text) {
+MemoryKind pytorch_memory_kind(std::string_view text) {
   if (text.starts_with("Pageable")) return MemoryKind::kPageable;
   if (text.starts_with("Pinned")) return MemoryKind::kPinned;
   if (text.starts_with("Managed")) return MemoryKind::kManaged;
@@ -91,8 +91,8 @@ format::GpuOperationRecord copy_named(std::string_view name) {
   const std::string_view way = after("Memcpy ").substr(0, 4);
   format::GpuOperationRecord copy{};
   copy.kind = WorkKind::kCopy;
-  copy.from = memory_kind(after("("));
-  copy.to = memory_kind(after("-> "));
+  copy.from = pytorch_memory_kind(after("("));
+  copy.to = pytorch_memory_kind(after("-> "));
   if (way == "HtoH") {
     copy.direction = CopyDirection::kOnHost;
   } else if (way.starts_with("Hto")) {
@@ -123,9 +123,9 @@ struct Event {
   format::GpuOperationRecord kernel{};
 };
 
-class Reader {
+class PytorchReader {
  public:
-  explicit Reader(const std::string& path)
+  explicit PytorchReader(const std::string& path)
       : path_(path), json_(path), trace_(path, format::GpuSource::kPyTorch) {}
 
   Trace read() {
@@ -360,7 +360,7 @@ class Reader {
 }  // namespace
 
 Trace read_pytorch(const std::string& path) {
-  return Reader(path).read();
+  return PytorchReader(path).read();
 }
 
 }  // namespace hpcdiag::import

@@ -16,7 +16,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr int kVersion = 1;
-constexpr uint64_t kMostBytes = uint64_t{16} << 20;
+constexpr uint64_t kBaselineMostBytes = uint64_t{16} << 20;
 
 }  // namespace
 
@@ -28,7 +28,7 @@ Baseline Baseline::read(const std::string& path) {
   };
   Baseline baseline;
   try {
-    const Json root = Json::parse(read_settings_file(path, "baseline", kMostBytes));
+    const Json root = Json::parse(read_settings_file(path, "baseline", kBaselineMostBytes));
     if (root.at("baseline").get<int>() > kVersion) {
       throw InputError(fmt::format("'{}' was written by a later hpcdiag. Use that version", path));
     }

@@ -16,7 +16,7 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-constexpr uint64_t kMostBytes = uint64_t{1} << 20;
+constexpr uint64_t kConfigMostBytes = uint64_t{1} << 20;
 // The parser recurses once for each part of a dotted key, and a key is on one line.
 constexpr size_t kLongestLine = 4096;
 
@@ -34,7 +34,7 @@ class ConfigReader {
   explicit ConfigReader(std::string path) : path_(std::move(path)) {}
 
   Config read() {
-    const toml::table root = parse(read_settings_file(path_, "configuration", kMostBytes));
+    const toml::table root = parse(read_settings_file(path_, "configuration", kConfigMostBytes));
     expect_keys(root, {"fail_on", "thresholds", "suppress"});
     if (const toml::node* list = root.get("fail_on")) read_fail_on(*list);
     if (const toml::node* thresholds = root.get("thresholds")) read_thresholds(*thresholds);

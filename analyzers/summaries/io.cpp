@@ -10,14 +10,14 @@ namespace hpcdiag::summaries {
 namespace {
 
 constexpr size_t kListed = 200;
-constexpr double kLongestNs = 1e18;
+constexpr double kLongestIoNs = 1e18;
 
 uint64_t whole_ns(double seconds) {
-  return static_cast<uint64_t>(std::clamp(seconds * 1e9, 0.0, kLongestNs));
+  return static_cast<uint64_t>(std::clamp(seconds * 1e9, 0.0, kLongestIoNs));
 }
 
 // Whole nanoseconds, so that sums don't depend on the order of the ranks.
-struct Totals {
+struct IoSums {
   uint64_t calls = 0;
   uint64_t read_bytes = 0;
   uint64_t written_bytes = 0;
@@ -26,7 +26,7 @@ struct Totals {
   RankSet ranks;
   std::string path;  // of the one file; the pattern, once there are several
 
-  void merge(const Totals& other, const std::string& pattern) {
+  void merge(const IoSums& other, const std::string& pattern) {
     path = calls == 0 || path == other.path ? other.path : pattern;
     calls += other.calls;
     read_bytes += other.read_bytes;
@@ -76,7 +76,7 @@ class FileIo {
       const auto [place, is_new] = places.try_emplace({record.stack, record.caller.bits});
       if (is_new) place->second = symbols.blame(process, record.stack, record.caller).site;
       Key key{{}, place->second, format::kIoOperationNames[operation]};
-      Totals totals = totals_of(process, record);
+      IoSums totals = totals_of(process, record);
       if (const auto* file = process.record<format::IoFileRecord>(record.file)) {
         key.pattern = process.text(file->pattern);
         totals.path = process.text(file->several != 0 ? file->pattern : file->path);
@@ -92,8 +92,8 @@ class FileIo {
 
   void finish(Report& report) const {
     auto& summary = report.add_part<IoSummary>();
-    Totals all;
-    std::map<std::string, Totals> files;
+    IoSums all;
+    std::map<std::string, IoSums> files;
     for (const auto& [key, totals] : sites_) {
       all.merge(totals, {});
       files[key.pattern].merge(totals, key.pattern);
@@ -109,8 +109,8 @@ class FileIo {
   }
 
  private:
-  static Totals totals_of(const Process& process, const format::IoSiteRecord& record) {
-    Totals totals;
+  static IoSums totals_of(const Process& process, const format::IoSiteRecord& record) {
+    IoSums totals;
     totals.calls = record.count;
     (record.operation == format::IoOperation::kRead ? totals.read_bytes : totals.written_bytes) =
         record.bytes;
@@ -121,7 +121,7 @@ class FileIo {
   }
 
   uint64_t life_ns_ = 0;
-  std::map<Key, Totals> sites_;
+  std::map<Key, IoSums> sites_;
 };
 
 }  // namespace

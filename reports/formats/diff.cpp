@@ -15,7 +15,7 @@
 namespace hpcdiag::reports {
 namespace {
 
-constexpr int kSchema = 1;
+constexpr int kDiffSchema = 1;
 constexpr size_t kMostSites = 10;
 
 using Row = std::vector<std::string>;
@@ -149,7 +149,7 @@ std::string render_diff_json(const Comparison& comparison) {
     return list_json(list, finding_brief_json);
   };
   const Value::Object document{
-      {"schema", kSchema},
+      {"schema", kDiffSchema},
       {"old", run_json(comparison.old_run, comparison.old_peak_bytes)},
       {"new", run_json(comparison.new_run, comparison.new_peak_bytes)},
       {"slowdown_percent", comparison.slowdown ? Value(100 * *comparison.slowdown) : Value()},

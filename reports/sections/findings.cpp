@@ -5,7 +5,7 @@
 namespace hpcdiag::reports {
 namespace {
 
-void write_text(const Report& report, TextWriter& out) {
+void write_findings_text(const Report& report, TextWriter& out) {
   if (report.findings.empty()) return;
   write_causes(report, find_causes(report), Notes::kListFirstFew, out);
 }
@@ -29,7 +29,7 @@ Value finding_json(const Report& report, const Finding& finding) {
   return members;
 }
 
-void add_json(const Report& report, Value::Object& members) {
+void add_findings_json(const Report& report, Value::Object& members) {
   members.emplace_back("findings", list_json(report.findings, [&](const Finding& finding) {
                          return finding_json(report, finding);
                        }));
@@ -38,7 +38,7 @@ void add_json(const Report& report, Value::Object& members) {
 }  // namespace
 
 Section findings_section() {
-  return {30, write_text, add_json};
+  return {30, write_findings_text, add_findings_json};
 }
 
 }  // namespace hpcdiag::reports

@@ -9,7 +9,7 @@ namespace hpcdiag::reports {
 namespace {
 
 constexpr size_t kDevicesInText = 4;
-constexpr double kLeastNamedShare = 0.01;
+constexpr double kGpuLeastNamedShare = 0.01;
 constexpr double kLeastRangeShare = 0.25;
 
 double share(uint64_t part, uint64_t whole) {
@@ -32,10 +32,10 @@ std::string busy_text(const GpuDevice& device, bool with_rank) {
 std::string idle_text(const GpuDevice& device) {
   const GpuIdle& idle = device.idle;
   const uint64_t seen_ns = device.span_ns - (device.cut ? device.cut->length_ns : 0);
-  if (share(idle.total_ns, seen_ns) < kLeastNamedShare) return "";
+  if (share(idle.total_ns, seen_ns) < kGpuLeastNamedShare) return "";
   std::vector<std::string> parts;
   const auto add = [&](uint64_t time_ns, const char* what) {
-    if (share(time_ns, idle.total_ns) < kLeastNamedShare) return;
+    if (share(time_ns, idle.total_ns) < kGpuLeastNamedShare) return;
     parts.push_back(fmt::format("{} {}", percent_text(share(time_ns, seen_ns)), what));
   };
   add(idle.mpi_ns.value_or(0), "in MPI");
@@ -54,7 +54,7 @@ std::string idle_text(const GpuDevice& device) {
   return text;
 }
 
-void write_text(const Report& report, TextWriter& out) {
+void write_gpu_text(const Report& report, TextWriter& out) {
   const auto* gpu = report.part<GpuSummary>();
   if (gpu == nullptr) return;
   for (size_t at = 0; at < std::min(gpu->devices.size(), kDevicesInText); ++at) {
@@ -126,7 +126,7 @@ Value device_json(const GpuDevice& device) {
                        {"timeline", device.lanes ? lanes_json(*device.lanes) : Value()}};
 }
 
-void add_json(const Report& report, Value::Object& members) {
+void add_gpu_json(const Report& report, Value::Object& members) {
   static const GpuSummary kUnused;
   const auto* part = report.part<GpuSummary>();
   const GpuSummary& gpu = part != nullptr ? *part : kUnused;
@@ -138,7 +138,7 @@ void add_json(const Report& report, Value::Object& members) {
 }  // namespace
 
 Section gpu_section() {
-  return {48, write_text, add_json};
+  return {48, write_gpu_text, add_gpu_json};
 }
 
 }  // namespace hpcdiag::reports

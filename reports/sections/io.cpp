@@ -19,7 +19,7 @@ const IoSummary& io_of(const Report& report) {
   return io != nullptr ? *io : kNone;
 }
 
-void write_text(const Report& report, TextWriter& out) {
+void write_io_text(const Report& report, TextWriter& out) {
   const IoSummary& io = io_of(report);
   const IoTotals& all = io.totals;
   const double seconds = all.seconds + all.formatting_seconds;
@@ -61,7 +61,7 @@ Value site_json(const IoSite& site) {
                      site.totals);
 }
 
-void add_json(const Report& report, Value::Object& members) {
+void add_io_json(const Report& report, Value::Object& members) {
   const IoSummary& io = io_of(report);
   members.emplace_back("io", with_totals({{"files", list_json(io.files, file_json)},
                                           {"files_left_out", io.files_left_out},
@@ -73,7 +73,7 @@ void add_json(const Report& report, Value::Object& members) {
 }  // namespace
 
 Section io_section() {
-  return {45, write_text, add_json};
+  return {45, write_io_text, add_io_json};
 }
 
 }  // namespace hpcdiag::reports

@@ -19,7 +19,7 @@ std::string harmless_growth_text(const Report& report) {
                                                    : "but it did not keep growing");
 }
 
-void write_text(const Report& report, TextWriter& out) {
+void write_memory_text(const Report& report, TextWriter& out) {
   const std::optional<uint64_t> peak = report.memory.peak_resident_bytes;
   if (!peak) return;
   std::string text = bytes_text(static_cast<double>(*peak)) + " resident";
@@ -71,7 +71,7 @@ Value heap_json(const HeapSummary* heap) {
                        {"holders", list_json(heap->holders, holder_json)}};
 }
 
-void add_json(const Report& report, Value::Object& members) {
+void add_memory_json(const Report& report, Value::Object& members) {
   const MemorySummary& memory = report.memory;
   members.emplace_back("memory",
                        Value::Object{{"peak_resident_bytes", or_null(memory.peak_resident_bytes)},
@@ -83,7 +83,7 @@ void add_json(const Report& report, Value::Object& members) {
 }  // namespace
 
 Section memory_section() {
-  return {50, write_text, add_json};
+  return {50, write_memory_text, add_memory_json};
 }
 
 }  // namespace hpcdiag::reports

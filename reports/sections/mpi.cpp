@@ -8,21 +8,21 @@ namespace hpcdiag::reports {
 namespace {
 
 constexpr size_t kNamedCalls = 3;
-constexpr double kLeastNamedShare = 0.001;
+constexpr double kMpiLeastNamedShare = 0.001;
 
 // These bound the span that the shares are of, so their own time is no part of it.
 bool starts_or_ends_mpi(const std::string& function) {
   return function == "MPI_Init" || function == "MPI_Init_thread" || function == "MPI_Finalize";
 }
 
-void write_text(const Report& report, TextWriter& out) {
+void write_mpi_text(const Report& report, TextWriter& out) {
   const MpiSummary& mpi = report.mpi;
   if (mpi.rank_seconds <= 0) return;
   std::string longest;
   size_t named = 0;
   for (const CallTotals& call : mpi.calls) {
     const double share = call.seconds / mpi.rank_seconds;
-    if (named == kNamedCalls || share < kLeastNamedShare) break;
+    if (named == kNamedCalls || share < kMpiLeastNamedShare) break;
     if (starts_or_ends_mpi(call.function)) continue;
     longest += fmt::format("{}{} {}", named++ == 0 ? "" : ", ", call.function, percent_text(share));
   }
@@ -50,7 +50,7 @@ Value site_json(const CallSite& site) {
   return members;
 }
 
-void add_json(const Report& report, Value::Object& members) {
+void add_mpi_json(const Report& report, Value::Object& members) {
   const MpiSummary& mpi = report.mpi;
   const bool timed = mpi.rank_seconds > 0;
   members.emplace_back("mpi",
@@ -63,7 +63,7 @@ void add_json(const Report& report, Value::Object& members) {
 }  // namespace
 
 Section mpi_section() {
-  return {40, write_text, add_json};
+  return {40, write_mpi_text, add_mpi_json};
 }
 
 }  // namespace hpcdiag::reports

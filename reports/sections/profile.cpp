@@ -27,7 +27,7 @@ void write_functions(const ProfileSummary& profile, TextWriter& out) {
   for (const std::string& note : profile.notes) out.summary_line("", note);
 }
 
-void write_text(const Report& report, TextWriter& out) {
+void write_profile_text(const Report& report, TextWriter& out) {
   if (const auto* profile = report.part<ProfileSummary>()) write_functions(*profile, out);
   const auto* curve = report.part<MessageCurve>();
   if (curve == nullptr || curve->points.empty()) return;
@@ -88,7 +88,7 @@ Value curve_point_json(const MessageCurve::Point& point) {
                        {"raw_seconds", or_null(point.raw_seconds)}};
 }
 
-void add_json(const Report& report, Value::Object& members) {
+void add_profile_json(const Report& report, Value::Object& members) {
   const auto* curve = report.part<MessageCurve>();
   members.emplace_back("profile", profile_json(report.part<ProfileSummary>()));
   members.emplace_back(
@@ -100,7 +100,7 @@ void add_json(const Report& report, Value::Object& members) {
 }  // namespace
 
 Section profile_section() {
-  return {43, write_text, add_json};
+  return {43, write_profile_text, add_profile_json};
 }
 
 }  // namespace hpcdiag::reports

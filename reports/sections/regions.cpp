@@ -57,7 +57,7 @@ std::string region_text(const RegionTotals& region, bool sampled) {
   return text + unreleased_text(region, sampled);
 }
 
-void write_text(const Report& report, TextWriter& out) {
+void write_regions_text(const Report& report, TextWriter& out) {
   const auto* summary = report.part<RegionsSummary>();
   if (summary == nullptr) return;
   const size_t regions = summary->regions.size();
@@ -112,7 +112,7 @@ Value unbalanced_json(const UnbalancedRegion& region) {
                        {"message", warning_text(region)}};
 }
 
-void add_json(const Report& report, Value::Object& members) {
+void add_regions_json(const Report& report, Value::Object& members) {
   const auto* summary = report.part<RegionsSummary>();
   if (summary == nullptr) return;
   members.emplace_back(
@@ -125,7 +125,7 @@ void add_json(const Report& report, Value::Object& members) {
 }  // namespace
 
 Section regions_section() {
-  return {55, write_text, add_json};
+  return {55, write_regions_text, add_regions_json};
 }
 
 }  // namespace hpcdiag::reports

@@ -35,7 +35,7 @@ void write_status(const Report& report, RuleStatus status, std::string_view labe
   }
 }
 
-void write_text(const Report& report, TextWriter& out) {
+void write_rules_text(const Report& report, TextWriter& out) {
   write_status(report, RuleStatus::kPassed, report.run.complete ? "passed" : "passed so far", out);
   write_status(report, RuleStatus::kNotEvaluated, "not judged", out);
   write_status(report, RuleStatus::kNotApplicable, "not applicable", out);
@@ -48,14 +48,14 @@ Value outcome_json(const RuleOutcome& outcome) {
                        {"reason", or_null(outcome.reason)}};
 }
 
-void add_json(const Report& report, Value::Object& members) {
+void add_rules_json(const Report& report, Value::Object& members) {
   members.emplace_back("rules", list_json(report.rules, outcome_json));
 }
 
 }  // namespace
 
 Section rules_section() {
-  return {90, write_text, add_json};
+  return {90, write_rules_text, add_rules_json};
 }
 
 }  // namespace hpcdiag::reports

@@ -6,7 +6,7 @@
 namespace hpcdiag::reports {
 namespace {
 
-void write_text(const Report& report, TextWriter& out) {
+void write_run_text(const Report& report, TextWriter& out) {
   const RunSummary& run = report.run;
   out.write("hpcdiag: ", Style::kStrong);
   out.write(run.command.empty() ? run_figures(run)
@@ -23,7 +23,7 @@ void write_text(const Report& report, TextWriter& out) {
   for (const std::string& note : run.notes) out.write("  note: " + note).end_line();
 }
 
-void add_json(const Report& report, Value::Object& members) {
+void add_run_json(const Report& report, Value::Object& members) {
   const RunSummary& run = report.run;
   members.emplace_back("run", Value::Object{{"command", list_json(run.command)},
                                             {"command_line", or_null(command_text(run.command))},
@@ -40,7 +40,7 @@ void add_json(const Report& report, Value::Object& members) {
 }  // namespace
 
 Section run_section() {
-  return {10, write_text, add_json};
+  return {10, write_run_text, add_run_json};
 }
 
 }  // namespace hpcdiag::reports

@@ -12,7 +12,7 @@ const char* source_name(SetAside::By by) {
   return by == SetAside::By::kThreshold ? "threshold" : "baseline";
 }
 
-void write_text(const Report& report, TextWriter& out) {
+void write_set_aside_text(const Report& report, TextWriter& out) {
   const auto* aside = report.part<SetAside>();
   if (aside == nullptr) return;
   if (!aside->entries.empty()) out.summary_line("set aside", set_aside_text(*aside));
@@ -27,7 +27,7 @@ Value entry_json(const SetAside::Entry& entry) {
   return members;
 }
 
-void add_json(const Report& report, Value::Object& members) {
+void add_set_aside_json(const Report& report, Value::Object& members) {
   const auto* part = report.part<SetAside>();
   const SetAside& aside = part != nullptr ? *part : SetAside{};
   members.emplace_back("set_aside", list_json(aside.entries, entry_json));
@@ -37,7 +37,7 @@ void add_json(const Report& report, Value::Object& members) {
 }  // namespace
 
 Section set_aside_section() {
-  return {95, write_text, add_json};
+  return {95, write_set_aside_text, add_set_aside_json};
 }
 
 }  // namespace hpcdiag::reports

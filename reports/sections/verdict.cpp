@@ -7,7 +7,7 @@
 namespace hpcdiag::reports {
 namespace {
 
-void write_text(const Report& report, TextWriter& out) {
+void write_verdict_text(const Report& report, TextWriter& out) {
   const Verdict verdict = judge(report, find_causes(report));
   out.summary_line("result", verdict.text, verdict.style);
 }
@@ -18,7 +18,7 @@ Value cause_json(const Cause& cause) {
                        {"symptoms", list_json(cause.symptoms)}};
 }
 
-void add_json(const Report& report, Value::Object& members) {
+void add_verdict_json(const Report& report, Value::Object& members) {
   const std::vector<Cause> causes = find_causes(report);
   const Verdict verdict = judge(report, causes);
   members.emplace_back("verdict", Value::Object{{"status", verdict.status},
@@ -29,7 +29,7 @@ void add_json(const Report& report, Value::Object& members) {
 }  // namespace
 
 Section verdict_section() {
-  return {100, write_text, add_json};
+  return {100, write_verdict_text, add_verdict_json};
 }
 
 }  // namespace hpcdiag::reports

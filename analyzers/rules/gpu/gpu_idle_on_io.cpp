@@ -6,10 +6,10 @@
 namespace hpcdiag::rules {
 namespace {
 
-constexpr double kLeastShare = 0.05;
+constexpr double kGpuIdleOnIoLeastShare = 0.05;
 constexpr uint64_t kLeastStalls = 3;  // reading the input once is no fault
 
-Diagnosis diagnose(const gpu::LossKey& key, const gpu::Loss& loss) {
+Diagnosis diagnose_gpu_idle_on_io(const gpu::LossKey& key, const gpu::Loss& loss) {
   const gpu::Loss::Worst& worst = loss.worst;
   Finding finding = loss.finding();
   finding.summary =
@@ -27,10 +27,10 @@ Diagnosis diagnose(const gpu::LossKey& key, const gpu::Loss& loss) {
   return {finding, "", {{.role = Link::Role::kExplains, .rule = "blocking-io"}}};
 }
 
-void judge(const gpu::Evidence& evidence, Verdict& verdict) {
+void judge_gpu_idle_on_io(const gpu::Evidence& evidence, Verdict& verdict) {
   for (const auto& [key, loss] : evidence.losses_of(gpu::Fault::kIdleOnIo)) {
-    if (loss.worst.count >= kLeastStalls && loss.saves(kLeastShare)) {
-      verdict.diagnoses.push_back(diagnose(key, loss));
+    if (loss.worst.count >= kLeastStalls && loss.saves(kGpuIdleOnIoLeastShare)) {
+      verdict.diagnoses.push_back(diagnose_gpu_idle_on_io(key, loss));
     }
   }
   verdict.not_evaluated = gpu::gaps_text(evidence.no_file_io);
@@ -40,8 +40,8 @@ void judge(const gpu::Evidence& evidence, Verdict& verdict) {
 }  // namespace
 
 RuleDefinition gpu_idle_on_io() {
-  return gpu::define_rule<judge>(Severity::kWarning,
-                                 "The GPU waits while the host reads or writes files");
+  return gpu::define_rule<judge_gpu_idle_on_io>(
+      Severity::kWarning, "The GPU waits while the host reads or writes files");
 }
 
 }  // namespace hpcdiag::rules

@@ -6,7 +6,7 @@
 namespace hpcdiag::rules {
 namespace {
 
-Diagnosis diagnose(const gpu::Loss& loss) {
+Diagnosis diagnose_gpu_saturated(const gpu::Loss& loss) {
   Finding finding = loss.finding();
   finding.severity = Severity::kNote;
   finding.cost = {};
@@ -23,21 +23,21 @@ Diagnosis diagnose(const gpu::Loss& loss) {
   return {finding};
 }
 
-void judge(const gpu::Evidence& evidence, Verdict& verdict) {
+void judge_gpu_saturated(const gpu::Evidence& evidence, Verdict& verdict) {
   verdict.not_evaluated = gpu::gaps_text(evidence.no_occupancy);
   for (const auto& [key, loss] : evidence.losses) {
     if (gpu::promises_overlap(key, loss)) return;
   }
   for (const auto& [key, loss] : evidence.losses_of(gpu::Fault::kSaturated)) {
-    verdict.diagnoses.push_back(diagnose(loss));
+    verdict.diagnoses.push_back(diagnose_gpu_saturated(loss));
   }
 }
 
 }  // namespace
 
 RuleDefinition gpu_saturated() {
-  return gpu::define_rule<judge>(Severity::kNote,
-                                 "The kernels fill the GPU, so more streams will not help");
+  return gpu::define_rule<judge_gpu_saturated>(
+      Severity::kNote, "The kernels fill the GPU, so more streams will not help");
 }
 
 }  // namespace hpcdiag::rules

@@ -77,7 +77,7 @@ struct Crowding {
   }
 };
 
-Diagnosis diagnose(const Crowding& crowding) {
+Diagnosis diagnose_gpu_shared(const Crowding& crowding) {
   Finding finding;
   finding.ranks = crowding.ranks;
   finding.count = crowding.devices;
@@ -111,17 +111,18 @@ Diagnosis diagnose(const Crowding& crowding) {
   return {finding};
 }
 
-void judge(const gpu::Evidence& evidence, Verdict& verdict) {
+void judge_gpu_shared(const gpu::Evidence& evidence, Verdict& verdict) {
   Crowding crowding;
   for (const auto& [name, host] : evidence.hosts) crowding.add_host(host);
-  if (crowding.devices != 0) verdict.diagnoses.push_back(diagnose(crowding));
+  if (crowding.devices != 0) verdict.diagnoses.push_back(diagnose_gpu_shared(crowding));
   if (evidence.hosts.empty()) verdict.not_applicable = "the trace does not identify its GPUs";
 }
 
 }  // namespace
 
 RuleDefinition gpu_shared() {
-  return gpu::define_rule<judge>(Severity::kWarning, "Several processes take turns on one GPU");
+  return gpu::define_rule<judge_gpu_shared>(Severity::kWarning,
+                                            "Several processes take turns on one GPU");
 }
 
 }  // namespace hpcdiag::rules

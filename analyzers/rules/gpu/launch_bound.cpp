@@ -6,10 +6,10 @@
 namespace hpcdiag::rules {
 namespace {
 
-constexpr double kLeastShare = 0.2;
+constexpr double kLaunchBoundLeastShare = 0.2;
 constexpr uint64_t kLeastLaunches = 100;
 
-Diagnosis diagnose(const gpu::LossKey& key, const gpu::Loss& loss) {
+Diagnosis diagnose_launch_bound(const gpu::LossKey& key, const gpu::Loss& loss) {
   const gpu::Loss::Worst& worst = loss.worst;
   const double mean_gap_s = worst.observed_s / static_cast<double>(worst.count);
   Finding finding = loss.finding();
@@ -36,10 +36,10 @@ Diagnosis diagnose(const gpu::LossKey& key, const gpu::Loss& loss) {
             .topic = "launch-gap"}}};
 }
 
-void judge(const gpu::Evidence& evidence, Verdict& verdict) {
+void judge_launch_bound(const gpu::Evidence& evidence, Verdict& verdict) {
   for (const auto& [key, loss] : evidence.losses_of(gpu::Fault::kLaunchBound)) {
-    if (loss.worst.count >= kLeastLaunches && loss.saves(kLeastShare)) {
-      verdict.diagnoses.push_back(diagnose(key, loss));
+    if (loss.worst.count >= kLeastLaunches && loss.saves(kLaunchBoundLeastShare)) {
+      verdict.diagnoses.push_back(diagnose_launch_bound(key, loss));
     }
   }
   verdict.not_evaluated = gpu::gaps_text(evidence.no_launches);
@@ -48,8 +48,8 @@ void judge(const gpu::Evidence& evidence, Verdict& verdict) {
 }  // namespace
 
 RuleDefinition launch_bound() {
-  return gpu::define_rule<judge>(Severity::kWarning,
-                                 "Kernels are so short that the GPU waits for their launches");
+  return gpu::define_rule<judge_launch_bound>(
+      Severity::kWarning, "Kernels are so short that the GPU waits for their launches");
 }
 
 }  // namespace hpcdiag::rules

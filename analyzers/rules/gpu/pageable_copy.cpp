@@ -6,13 +6,14 @@
 namespace hpcdiag::rules {
 namespace {
 
-constexpr double kLeastShare = 0.05;
+constexpr double kPageableCopyLeastShare = 0.05;
 constexpr uint64_t kLeastCopies = 3;  // pinning a buffer costs about as much as copying it
 
-Diagnosis diagnose(const gpu::LossKey& key, const gpu::Loss& loss) {
+Diagnosis diagnose_pageable_copy(const gpu::LossKey& key, const gpu::Loss& loss) {
   const gpu::Loss::Worst& worst = loss.worst;
   Finding finding = loss.finding();
-  if (worst.count < kLeastCopies || !loss.saves(kLeastShare)) finding.severity = Severity::kNote;
+  if (worst.count < kLeastCopies || !loss.saves(kPageableCopyLeastShare))
+    finding.severity = Severity::kNote;
   finding.summary =
       fmt::format("{} moved {} through pageable host memory", plural(loss.count, "copy", "copies"),
                   bytes_text(static_cast<double>(loss.bytes)));
@@ -26,17 +27,17 @@ Diagnosis diagnose(const gpu::LossKey& key, const gpu::Loss& loss) {
   return {finding, "", {{.rule = "serialized-streams"}}};
 }
 
-void judge(const gpu::Evidence& evidence, Verdict& verdict) {
+void judge_pageable_copy(const gpu::Evidence& evidence, Verdict& verdict) {
   for (const auto& [key, loss] : evidence.losses_of(gpu::Fault::kPageableCopy)) {
-    if (loss.saves(0)) verdict.diagnoses.push_back(diagnose(key, loss));
+    if (loss.saves(0)) verdict.diagnoses.push_back(diagnose_pageable_copy(key, loss));
   }
 }
 
 }  // namespace
 
 RuleDefinition pageable_copy() {
-  return gpu::define_rule<judge>(Severity::kWarning,
-                                 "Large copies go through host memory that is not pinned");
+  return gpu::define_rule<judge_pageable_copy>(
+      Severity::kWarning, "Large copies go through host memory that is not pinned");
 }
 
 }  // namespace hpcdiag::rules

@@ -41,7 +41,7 @@ constexpr auto kCauses = std::to_array<Cause>({
 });
 static_assert(kCauses.size() == static_cast<size_t>(Fault::kUnexplained) + 1);
 
-Diagnosis diagnose(const gpu::LossKey& key, const gpu::Loss& loss) {
+Diagnosis diagnose_serialized_streams(const gpu::LossKey& key, const gpu::Loss& loss) {
   const Cause& cause = kCauses[static_cast<size_t>(key.fault)];
   const gpu::Loss::Worst& worst = loss.worst;
   Finding finding = loss.finding();
@@ -69,9 +69,10 @@ Diagnosis diagnose(const gpu::LossKey& key, const gpu::Loss& loss) {
   return {finding, cause.name};
 }
 
-void judge(const gpu::Evidence& evidence, Verdict& verdict) {
+void judge_serialized_streams(const gpu::Evidence& evidence, Verdict& verdict) {
   for (const auto& [key, loss] : evidence.losses) {
-    if (gpu::promises_overlap(key, loss)) verdict.diagnoses.push_back(diagnose(key, loss));
+    if (gpu::promises_overlap(key, loss))
+      verdict.diagnoses.push_back(diagnose_serialized_streams(key, loss));
   }
   if (!evidence.has_several_streams) return;
   verdict.not_evaluated =
@@ -81,8 +82,8 @@ void judge(const gpu::Evidence& evidence, Verdict& verdict) {
 }  // namespace
 
 RuleDefinition serialized_streams() {
-  return gpu::define_rule<judge>(Severity::kWarning,
-                                 "Kernels on different streams could overlap and do not");
+  return gpu::define_rule<judge_serialized_streams>(
+      Severity::kWarning, "Kernels on different streams could overlap and do not");
 }
 
 }  // namespace hpcdiag::rules

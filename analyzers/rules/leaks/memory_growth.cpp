@@ -52,7 +52,7 @@ std::string rerun_command(const RunSummary& run) {
          command_text(run.command);
 }
 
-Diagnosis diagnose(GrowthCause cause, const Unplaced& growth, const RunSummary& run) {
+Diagnosis diagnose_memory_growth(GrowthCause cause, const Unplaced& growth, const RunSummary& run) {
   Diagnosis diagnosis{growth.rates.finding()};
   Finding& finding = diagnosis.finding;
   finding.summary = fmt::format("memory grew steadily after warm-up, by {} in all",
@@ -127,7 +127,7 @@ class MemoryGrowth {
     Verdict verdict{lines_.diagnoses()};
     std::vector<Diagnosis>& found = verdict.diagnoses;
     for (const auto& [cause, growth] : unplaced_) {
-      found.push_back(diagnose(cause, growth, run.report.run));
+      found.push_back(diagnose_memory_growth(cause, growth, run.report.run));
     }
     const auto largest =
         std::max_element(found.begin(), found.end(), [](const Diagnosis& a, const Diagnosis& b) {

@@ -130,7 +130,7 @@ std::vector<Link> links_of(const RetainedByLine& leak) {
           {.role = role(leak.few_handles), .rule = "handle-leak"}};
 }
 
-Diagnosis diagnose(const RetainedByLine& leak) {
+Diagnosis diagnose_region_leak(const RetainedByLine& leak) {
   const Severity severity = leak.proven ? Severity::kError : Severity::kWarning;
   Finding finding;
   if (leak.objects.count != 0) {
@@ -203,7 +203,7 @@ class RegionLeak {
 
   Verdict finish(const RunContext& /*run*/) const {
     Verdict verdict;
-    for (const auto& [line, leak] : leaks_) verdict.diagnoses.push_back(diagnose(leak));
+    for (const auto& [line, leak] : leaks_) verdict.diagnoses.push_back(diagnose_region_leak(leak));
     if (!has_regions_) {
       verdict.not_applicable = "the job named no region";
     } else if (!cut_short_.empty()) {

@@ -15,7 +15,7 @@ namespace {
 
 constexpr const char* kMaxSlowdown = "--max-slowdown";
 
-Words formats() {
+Words diff_formats() {
   return {"text", "markdown", "json"};
 }
 
@@ -30,7 +30,7 @@ std::optional<double> max_slowdown(const Arguments& arguments) {
       fmt::format("{}: '{}' is not a percentage. Write one like 5 or 2.5%", kMaxSlowdown, *text));
 }
 
-int judge(const Comparison& comparison, double most_percent) {
+int judge_diff(const Comparison& comparison, double most_percent) {
   const auto ran_to_the_end = [](const RunSummary& run) {
     return run.complete && run.exit_status.value_or(0) == 0;
   };
@@ -51,12 +51,12 @@ int diff(const Arguments& given) {
   const std::optional<double> most_percent = max_slowdown(arguments);
   const Report old_report = settings.report_on(arguments.operand("OLD"));
   const Comparison comparison = compare(old_report, settings.report_on(arguments.operand("NEW")));
-  write_formatted(arguments, formats(), [&](const std::string& format, bool colour) {
+  write_formatted(arguments, diff_formats(), [&](const std::string& format, bool colour) {
     if (format == "markdown") return reports::render_diff_markdown(comparison);
     if (format == "json") return reports::render_diff_json(comparison);
     return reports::render_diff_text(comparison, colour);
   });
-  return most_percent ? judge(comparison, *most_percent) : kExitClean;
+  return most_percent ? judge_diff(comparison, *most_percent) : kExitClean;
 }
 
 }  // namespace
@@ -76,7 +76,7 @@ Command diff_command() {
       .footer =
           "Exit status: 0, or 2 for bad usage or unreadable input. With --max-slowdown,\n"
           "1 if the new run is too slow, and 3 if either run failed or is incomplete."};
-  command.add(format_options(formats()));
+  command.add(format_options(diff_formats()));
   return command;
 }
 

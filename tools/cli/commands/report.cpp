@@ -15,7 +15,7 @@ namespace {
 
 constexpr const char* kSourceRoot = "--source-root";
 
-Words formats() {
+Words report_formats() {
   return {"text", "html", "json", "markdown", "sarif", "junit"};
 }
 
@@ -39,7 +39,7 @@ int report(const Arguments& given) {
   const Arguments& arguments = settings.arguments();
   const Gate gate(arguments);
   const Report report = settings.report_on(arguments.operand("DIR"));
-  write_formatted(arguments, formats(), [&](const std::string& format, bool colour) {
+  write_formatted(arguments, report_formats(), [&](const std::string& format, bool colour) {
     if (format == "html") return reports::render_html(report);
     if (format == "json") return reports::render_json(report);
     if (format == "markdown") return reports::render_markdown(report);
@@ -64,7 +64,7 @@ Command report_command() {
       .options = {{.kind = Option::Kind::kOperand, .name = "DIR", .help = "The capture"}},
       .run = report,
       .footer = "The options that 'check' has too decide which JUnit test cases fail."};
-  command.add(format_options(formats()));
+  command.add(format_options(report_formats()));
   command.add({{.kind = Option::Kind::kValue,
                 .name = kSourceRoot,
                 .help = "SARIF paths are relative to this folder (default: the working folder)",

@@ -11,15 +11,15 @@
 namespace hpcdiag::cli {
 namespace {
 
-constexpr const char* kOption = "--fail-on";
+constexpr const char* kFailOnOption = "--fail-on";
 
 bool contains(const Words& words, std::string_view word) {
   return std::find(words.begin(), words.end(), word) != words.end();
 }
 
 Words parse_list(const Arguments& arguments) {
-  if (!arguments.has(kOption)) return {std::string(severity_name(Severity::kError))};
-  Words list = split(join(arguments.values(kOption), ","), ", ");
+  if (!arguments.has(kFailOnOption)) return {std::string(severity_name(Severity::kError))};
+  Words list = split(join(arguments.values(kFailOnOption), ","), ", ");
   if (list.empty()) throw Error("--fail-on needs a severity, a family or a rule");
   const Words names = gate_names();
   for (const std::string& item : list) {
@@ -42,14 +42,14 @@ bool selects(const Words& list, std::string_view rule, Severity severity) {
   });
 }
 
-void judge(const Words& list, const Report& report, Verdict& verdict) {
+void judge_fail_on(const Words& list, const Report& report, Verdict& verdict) {
   size_t count = 0;
   for (size_t index = 0; index < report.findings.size(); ++index) {
     if (!selects(list, report.findings[index].rule, report.findings[index].severity)) continue;
     verdict.findings.push_back(index);
     ++count;
   }
-  const std::string selection = fmt::format("{} {}", kOption, join(list, ","));
+  const std::string selection = fmt::format("{} {}", kFailOnOption, join(list, ","));
   if (count > 0) {
     verdict.failures.push_back(fmt::format("{} under {}", plural(count, "finding"), selection));
   } else {
@@ -68,9 +68,9 @@ void judge(const Words& list, const Report& report, Verdict& verdict) {
   }
 }
 
-Judge prepare(const Arguments& arguments) {
+Judge prepare_fail_on(const Arguments& arguments) {
   return [list = parse_list(arguments)](const Report& report, Verdict& verdict) {
-    judge(list, report, verdict);
+    judge_fail_on(list, report, verdict);
   };
 }
 
@@ -78,10 +78,10 @@ Judge prepare(const Arguments& arguments) {
 
 Criterion fail_on_criterion() {
   return {.options = {{.kind = Option::Kind::kValue,
-                       .name = kOption,
+                       .name = kFailOnOption,
                        .help = "Fail on these severities, families or rules, separated by commas",
                        .value_name = "LIST"}},
-          .prepare = prepare};
+          .prepare = prepare_fail_on};
 }
 
 }  // namespace hpcdiag::cli

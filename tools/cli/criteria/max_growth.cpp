@@ -8,16 +8,16 @@
 namespace hpcdiag::cli {
 namespace {
 
-constexpr const char* kOption = "--max-growth";
+constexpr const char* kMaxGrowthOption = "--max-growth";
 
-void judge(double limit, const Report& report, Verdict& verdict) {
+void judge_max_growth(double limit, const Report& report, Verdict& verdict) {
   const auto* growth = report.part<GrowthSummary>();
-  const std::string allowed = fmt::format("{} {}", kOption, bytes_text(limit));
+  const std::string allowed = fmt::format("{} {}", kMaxGrowthOption, bytes_text(limit));
   if (growth == nullptr || !growth->largest || !growth->unjudged.empty()) {
     verdict.doubts.push_back(fmt::format(
         "{} cannot be judged: the run was too short to tell growth from warm-up, or its memory "
         "was not sampled",
-        kOption));
+        kMaxGrowthOption));
   }
   if (growth == nullptr || !growth->largest) return;
   const auto bytes = static_cast<double>(growth->largest->bytes);
@@ -33,11 +33,11 @@ void judge(double limit, const Report& report, Verdict& verdict) {
   }
 }
 
-Judge prepare(const Arguments& arguments) {
-  const std::optional<std::string> size = arguments.value(kOption);
+Judge prepare_max_growth(const Arguments& arguments) {
+  const std::optional<std::string> size = arguments.value(kMaxGrowthOption);
   if (!size) return {};
-  return [limit = parse_size(kOption, *size)](const Report& report, Verdict& verdict) {
-    judge(limit, report, verdict);
+  return [limit = parse_size(kMaxGrowthOption, *size)](const Report& report, Verdict& verdict) {
+    judge_max_growth(limit, report, verdict);
   };
 }
 
@@ -45,10 +45,10 @@ Judge prepare(const Arguments& arguments) {
 
 Criterion max_growth_criterion() {
   return {.options = {{.kind = Option::Kind::kValue,
-                       .name = kOption,
+                       .name = kMaxGrowthOption,
                        .help = "Fail if a rank grows by more than this after warm-up, such as 50M",
                        .value_name = "SIZE"}},
-          .prepare = prepare};
+          .prepare = prepare_max_growth};
 }
 
 }  // namespace hpcdiag::cli

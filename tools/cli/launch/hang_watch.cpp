@@ -15,9 +15,9 @@
 namespace hpcdiag::cli {
 namespace {
 
-using Verdict = hangs::HangDetector::Verdict;
+using HangVerdict = hangs::HangDetector::Verdict;
 
-constexpr const char* kOption = "--hang-timeout";
+constexpr const char* kHangWatchOption = "--hang-timeout";
 constexpr double kUnbufferedTimeoutS = 10;
 constexpr double kLongestTimeoutS = 1e7;
 constexpr double kLooksPerTimeout = 8;
@@ -25,11 +25,11 @@ constexpr double kShortestPauseS = 0.1;
 constexpr double kLongestPauseS = 30;
 constexpr int kPausePerLookTime = 20;  // so that a large capture takes little of a core
 
-Verdict look(hangs::HangDetector& detector) {
+HangVerdict look(hangs::HangDetector& detector) {
   try {
     return detector.look();
   } catch (const std::exception&) {
-    return Verdict::kAlive;  // a file came or went during the look
+    return HangVerdict::kAlive;  // a file came or went during the look
   }
 }
 
@@ -48,7 +48,7 @@ void record_hang(const CaptureFolder& folder) {
 
 Option hang_timeout_option() {
   return {.kind = Option::Kind::kValue,
-          .name = kOption,
+          .name = kHangWatchOption,
           .help =
               "End the job once every rank has been stuck in MPI for S seconds (default: never, "
               "or 10 with --unbuffered)",
@@ -56,7 +56,7 @@ Option hang_timeout_option() {
 }
 
 std::optional<double> hang_timeout(const Arguments& arguments) {
-  const std::optional<std::string> text = arguments.value(kOption);
+  const std::optional<std::string> text = arguments.value(kHangWatchOption);
   if (!text && arguments.has("--unbuffered")) return kUnbufferedTimeoutS;
   if (!text) return std::nullopt;
   double seconds = 0;
@@ -65,7 +65,7 @@ std::optional<double> hang_timeout(const Arguments& arguments) {
   if (parsed && seconds > 0 && seconds <= kLongestTimeoutS) return seconds;
   throw Error(fmt::format(
       "{} cannot be '{}'. Give a number of seconds above 0 and up to 10 million, such as 60",
-      kOption, *text));
+      kHangWatchOption, *text));
 }
 
 void wait_for_hang(const CaptureFolder& folder, double timeout_s) {
@@ -77,15 +77,15 @@ void wait_for_hang(const CaptureFolder& folder, double timeout_s) {
   for (;;) {
     std::this_thread::sleep_for(std::max(pause, kPausePerLookTime * look_time));
     const auto start = std::chrono::steady_clock::now();
-    const Verdict verdict = look(detector);
+    const HangVerdict verdict = look(detector);
     look_time = std::chrono::steady_clock::now() - start;
-    if (verdict == Verdict::kHung || verdict == Verdict::kOverdue) {
+    if (verdict == HangVerdict::kHung || verdict == HangVerdict::kOverdue) {
       say(fmt::format(
           "every rank has been stuck in MPI for {}: ending the job",
-          duration_text(verdict == Verdict::kHung ? timeout_s : detector.patience_s())));
+          duration_text(verdict == HangVerdict::kHung ? timeout_s : detector.patience_s())));
       return record_hang(folder);
     }
-    if (verdict == Verdict::kUndecided && ++undecided_looks == kLooksPerTimeout) {
+    if (verdict == HangVerdict::kUndecided && ++undecided_looks == kLooksPerTimeout) {
       say(fmt::format(
           "every rank has been in MPI for over {}, but data may be moving or another thread may "
           "act, so the job goes on. See: hpcdiag status {}",

@@ -21,7 +21,7 @@ void set_timeline_size(const std::string& text, JobEnvironment& environment) {
   environment.set(format::kTimelineVariable, text);
 }
 
-void configure(const Arguments& arguments, JobEnvironment& environment) {
+void configure_gpu(const Arguments& arguments, JobEnvironment& environment) {
   if (const auto size = arguments.value("--gpu-timeline")) set_timeline_size(*size, environment);
   const std::string plugin =
       parent_folder(installed_file("libhpcdiag.so")) + "/" + format::kCudaPlugin;
@@ -46,7 +46,7 @@ Recording gpu_recording() {
                        fmt::format("Size of each process's GPU timeline (default {})",
                                    format::kDefaultTimelineMb),
                        "MB"}},
-          .configure = configure};
+          .configure = configure_gpu};
 }
 
 }  // namespace hpcdiag::cli

@@ -5,13 +5,13 @@
 namespace hpcdiag::cli {
 namespace {
 
-constexpr const char* kOption = "--heap";
+constexpr const char* kProbeOption = "--heap";
 constexpr const char* kPlainProbe = "libhpcdiag.so";
 
 // A process takes one probe. An `exec` inside a `run --heap` keeps to the outer one's.
-void configure(const Arguments& arguments, JobEnvironment& environment) {
-  const std::string mode = arguments.value(kOption).value_or(variable(format::kHeapVariable));
-  if (!arguments.has(kOption) && mode.empty()) {
+void configure_probe(const Arguments& arguments, JobEnvironment& environment) {
+  const std::string mode = arguments.value(kProbeOption).value_or(variable(format::kHeapVariable));
+  if (!arguments.has(kProbeOption) && mode.empty()) {
     return environment.preload(installed_file(kPlainProbe));
   }
   environment.set(format::kHeapVariable, mode.empty() ? "sampled" : mode);
@@ -23,11 +23,11 @@ void configure(const Arguments& arguments, JobEnvironment& environment) {
 
 Recording probe_recording() {
   return {.options = {{.kind = Option::Kind::kOptionalValue,
-                       .name = kOption,
+                       .name = kProbeOption,
                        .help = "Find whose memory grows: sample allocations, or follow every one",
                        .value_name = "MODE",
                        .choices = {"sampled", "exact"}}},
-          .configure = configure};
+          .configure = configure_probe};
 }
 
 }  // namespace hpcdiag::cli

@@ -4,19 +4,19 @@
 namespace hpcdiag::cli {
 namespace {
 
-constexpr const char* kOption = "--unbuffered";
+constexpr const char* kUnbufferedOption = "--unbuffered";
 
-void configure(const Arguments& arguments, JobEnvironment& environment) {
-  if (arguments.has(kOption)) environment.set(format::kUnbufferedVariable, "1");
+void configure_unbuffered(const Arguments& arguments, JobEnvironment& environment) {
+  if (arguments.has(kUnbufferedOption)) environment.set(format::kUnbufferedVariable, "1");
 }
 
 }  // namespace
 
 Recording unbuffered_recording() {
-  return {.options = {{.name = kOption,
+  return {.options = {{.name = kUnbufferedOption,
                        .help = "Make standard sends synchronous, so that small messages deadlock "
                                "where large ones would"}},
-          .configure = configure};
+          .configure = configure_unbuffered};
 }
 
 }  // namespace hpcdiag::cli
