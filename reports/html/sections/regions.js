@@ -13,7 +13,7 @@
    * @param {string} title
    * @param {(row: RegionTotals) => number | null | undefined} value
    * @param {(value: number) => string} format
-   * @returns {Column<RegionTotals> & {value: typeof value}}
+   * @returns {Column<RegionTotals> & {value: (row: RegionTotals) => number | null | undefined}}
    */
   function figure(title, value, format) {
     return { title, value, numeric: true, cell: (row) => (value(row) ? format(Number(value(row))) : muted("–")) };
