@@ -67,6 +67,7 @@ bool is_named_for_messaging(std::string_view function) {
 
 // Tail calls and stripped symbols hide names, so some libraries count as a whole.
 bool does_messaging(const NamedFrame& frame) {
+  if (frame.library().starts_with("MPI.cpython")) return false;  // mpi4py is MPI's own binding
   return frame.library().starts_with("libstarpumpi") ||
          frame.library().starts_with("libboost_mpi") || is_named_for_messaging(frame.symbol());
 }
@@ -187,8 +188,13 @@ class LayerReader {
     if (on_progress_thread && site->category == CallCategory::kEnvironment) return true;
 
     if (on_progress_thread) layers_.progress_thread_ns += sample.cpu_ns;
-    if (in_mpi) {
-      (polls(function_of(*site)) ? layers_.mpi_polling_ns : layers_.mpi_ns) += sample.cpu_ns;
+    // Calls that are not recorded, such as MPI_Type_size, show only by their library.
+    const bool in_query = std::any_of(entry, path.end(), [](const NamedFrame* frame) {
+      return frame->library().starts_with("libmpi.") || frame->library().starts_with("libmpich.");
+    });
+    if (in_mpi || in_query) {
+      (in_mpi && polls(function_of(*site)) ? layers_.mpi_polling_ns : layers_.mpi_ns) +=
+          sample.cpu_ns;
       return true;
     }
     // The C library's time counts for the layer that called it.

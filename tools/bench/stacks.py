@@ -16,7 +16,8 @@ from support.process import run
 MOST_COST = 0.005
 TOLERANCE = 0.2
 STARPU_TURNS = 20000
-SIZES = (8, 1024, 65536, 1048576)
+# With round trips for about 10 ms, like calibrate's trials: longer ones gather more noise.
+SIZES = {8: 10000, 1024: 4000, 65536: 250, 1048576: 20}
 # The tests' settings make ranks share cores.
 OWN_CORES = {"OMPI_MCA_hwloc_base_binding_policy": "core", "OMPI_MCA_mpi_yield_when_idle": "0"}
 
@@ -49,9 +50,9 @@ def against_netpipe(hpcdiag: Hpcdiag, mpi: Mpi, rounds: int) -> Table:
 
     def theirs() -> dict[int, float]:
         seconds = {}
-        for size in SIZES:
-            run(stacks.netpipe(mpi, "-l", size, "-u", size), cwd=hpcdiag.folder,
-                env=OWN_CORES).expect(0)
+        for size, round_trips in SIZES.items():
+            run(stacks.netpipe(mpi, "-l", size, "-u", size, "-n", round_trips),
+                cwd=hpcdiag.folder, env=OWN_CORES).expect(0)
             # Its column of times has too few digits.
             mebibits = float((hpcdiag.folder / "np.out").read_text().split()[1])
             seconds[size] = 8 * size / 2**20 / mebibits
@@ -61,7 +62,7 @@ def against_netpipe(hpcdiag: Hpcdiag, mpi: Mpi, rounds: int) -> Table:
                   "Bytes", "NetPIPE", "calibrate", "Difference")
     results = interleave({"theirs": theirs, "ours": ours}, rounds)
     for size in SIZES:
-        reference, measured = (min(each[size] for each in results[name])
+        reference, measured = (statistics.median(each[size] for each in results[name])
                                for name in ("theirs", "ours"))
         table.add(f"{size:,}", f"{reference * 1e6:.3g}", f"{measured * 1e6:.3g}",
                   f"{measured / reference - 1:+.0%}",

@@ -113,24 +113,27 @@ double one_way_seconds(const Mpi& mpi, int rank, void* buffer, int bytes, int ro
   return taken.count() / (2 * rounds);
 }
 
-// Each pass goes over all sizes, so that a moment's noise spoils no size's every trial.
+// Each pass goes over all sizes, so that a moment's noise spoils no size's every trial. The median
+// also drops lucky moments, as when a virtual machine's two processors happen to share a cache.
 void measure(const Mpi& mpi, int rank) {
   void* buffer = std::aligned_alloc(4096, kLargestBytes);
   if (buffer == nullptr) fail("there is no memory for the messages");
   std::fill_n(static_cast<char*>(buffer), kLargestBytes, 1);
-  std::vector<double> best;
+  std::vector<std::vector<double>> times;  // by size, rising; the first pass only warms up
   for (int trial = 0; trial <= kTrials; ++trial) {
     for (int power = 0; 1 << power <= kLargestBytes; ++power) {
-      if (trial == 0) best.push_back(kTrialSeconds / 4);
-      const double rounds = std::clamp(kTrialSeconds / (2 * best[power]), 1.0, kMostRounds);
+      if (trial == 0) times.push_back({kTrialSeconds / 4});
+      std::vector<double>& own = times[power];
+      const double rounds = std::clamp(kTrialSeconds / (2 * own.front()), 1.0, kMostRounds);
       const double seconds =
           one_way_seconds(mpi, rank, buffer, 1 << power, static_cast<int>(rounds));
-      best[power] = trial == 0 ? seconds : std::min(best[power], seconds);
+      if (trial <= 1) own.clear();
+      own.insert(std::upper_bound(own.begin(), own.end(), seconds), seconds);
     }
   }
   std::free(buffer);
-  for (size_t power = 0; rank == 0 && power < best.size(); ++power) {
-    std::printf("hpcdiag-point %d %.4e\n", 1 << power, best[power]);
+  for (size_t power = 0; rank == 0 && power < times.size(); ++power) {
+    std::printf("hpcdiag-point %d %.4e\n", 1 << power, times[power][kTrials / 2]);
   }
 }
 
