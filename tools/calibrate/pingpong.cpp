@@ -113,8 +113,8 @@ double one_way_seconds(const Mpi& mpi, int rank, void* buffer, int bytes, int ro
   return taken.count() / (2 * rounds);
 }
 
-// Each pass goes over all sizes, so that a moment's noise spoils no size's every trial. The median
-// also drops lucky moments, as when a virtual machine's two processors happen to share a cache.
+// Each pass goes over all sizes, so that a moment's noise spoils no size's every trial. The second
+// fastest counts: the fastest may be luck, as when two virtual processors happen to share a cache.
 void measure(const Mpi& mpi, int rank) {
   void* buffer = std::aligned_alloc(4096, kLargestBytes);
   if (buffer == nullptr) fail("there is no memory for the messages");
@@ -133,7 +133,7 @@ void measure(const Mpi& mpi, int rank) {
   }
   std::free(buffer);
   for (size_t power = 0; rank == 0 && power < times.size(); ++power) {
-    std::printf("hpcdiag-point %d %.4e\n", 1 << power, times[power][kTrials / 2]);
+    std::printf("hpcdiag-point %d %.4e\n", 1 << power, times[power][1]);
   }
 }
 

@@ -68,8 +68,9 @@ class RuntimeOverhead {
     const Layers layers = profile::read_layers(process, symbols);
     if (layers.message_ends == 0) return;
     const uint64_t life_ns = profile::mpi_life_ns(process);
+    // A rank may sleep while its peer does as much for the other end of each message.
     const uint64_t messaging_ns =
-        std::min(layers.library_ns() + layers.mpi_polling_ns + layers.mpi_ns,
+        std::min(2 * (layers.library_ns() + layers.mpi_polling_ns + layers.mpi_ns),
                  life_ns - std::min(life_ns, layers.work_ns));
     least_ = std::min(least_, {messaging_ns, layers.message_ends});
     longest_life_ns_ = std::max(longest_life_ns_, life_ns);
