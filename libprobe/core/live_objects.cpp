@@ -1,6 +1,9 @@
 #include "libprobe/core/live_objects.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <optional>
+#include <utility>
 
 #include "libprobe/core/collector.hpp"
 #include "libprobe/core/holding.hpp"
@@ -94,6 +97,14 @@ uint32_t LiveObjects::origin_in_context(ObjectSite& site) {
   return origin != kNoIndex && origins_by_context_.insert(key, origin) ? origin : site.origin;
 }
 
+void LiveObjects::begin_in_index(ObjectSite& site, ObjectRef ref, const LiveObject& object,
+                                 uint16_t origin_flags) {
+  if (site.stacks.wants_stack() || (current_region | in_python_) != 0)
+    return begin_in_context(site, ref, object, origin_flags);
+  const BiasedLock::Guard guard(lock_, BiasedLock::Role::kOwner);
+  insert(site, *site.totals, object, origin_flags);
+}
+
 void LiveObjects::begin_in_context(ObjectSite& site, ObjectRef ref, LiveObject object,
                                    uint16_t origin_flags) {
   object.origin = origin_in_context(site);
@@ -104,6 +115,33 @@ void LiveObjects::begin_in_context(ObjectSite& site, ObjectRef ref, LiveObject o
   insert(site, record, object, origin_flags);
   if (&record != site.totals) count_rise(record, record.created - record.ended);
   if (origin.holding != nullptr) origin.holding->touch();
+}
+
+bool LiveObjects::index(const LiveObject& object) {
+  const HandleIndex::Id id = index_.insert(object);
+  if (id == 0) {
+    lose(kEvidence);
+    return false;
+  }
+  const HandleIndex::Id older = index_.older_than(id);
+  if (older != id && index_[older].origin != object.origin) note_shared_handle(id);
+  return true;
+}
+
+// In order of birth, which decides between those that share a handle.
+void LiveObjects::index_young() {
+  std::array<Young*, kYoungSlots> living;
+  size_t count = 0;
+  for (uint64_t used = std::exchange(young_slots_used_, 0); used != 0; used &= used - 1) {
+    Young& young = young_[std::countr_zero(used)];
+    if (young.object.variable != nullptr) living[count++] = &young;
+  }
+  std::sort(living.begin(), living.begin() + count,
+            [](const Young* left, const Young* right) { return left->birth < right->birth; });
+  for (Young* young : std::span(living).first(count)) {
+    index(young->object);
+    young->object.variable = nullptr;
+  }
 }
 
 void LiveObjects::note_shared_handle(HandleIndex::Id id) {

@@ -41,11 +41,38 @@ class LiveObjects {
   // `flags` and `payload` are the maker's own; `origin_flags` are OriginFlag bits.
   void begin(ObjectSite& site, const ObjectRef& ref, uint32_t flags = 0, uint64_t payload = 0,
              uint16_t origin_flags = 0) {
-    const LiveObject object{key_of(ref), ref.variable, payload, site.origin, flags};
-    if (site.stacks.wants_stack() || (current_region | in_python_) != 0) [[unlikely]]
-      return begin_in_context(site, ref, object, origin_flags);
-    const BiasedLock::Guard guard(lock_, BiasedLock::Role::kOwner);
-    insert(site, *site.totals, object, origin_flags);
+    if (ref.kind == format::ObjectKind::kRequest && !site.stacks.wants_stack() &&
+        (current_region | in_python_) == 0 && lock_.try_biased()) [[likely]] {
+      const size_t slot = young_slot(ref.variable);
+      Young& young = young_[slot];
+      if (young.object.variable == nullptr) [[likely]] {
+        young = {{key_of(ref), ref.variable, payload, site.origin, flags}, &site, ++young_births_};
+        young_slots_used_ |= uint64_t{1} << slot;
+        count_created(site, *site.totals, origin_flags);
+        return lock_.leave_biased();
+      }
+      lock_.leave_biased();
+    }
+    begin_in_index(site, ref, {key_of(ref), ref.variable, payload, site.origin, flags},
+                   origin_flags);
+  }
+
+  // The usual end of a request: on the thread and at the variable where it was just made.
+  // Otherwise this does nothing, and returns false.
+  bool end_if_young(const ObjectRef& ref, LiveObject& ended) {
+    if (!lock_.try_biased()) [[unlikely]]
+      return false;
+    Young& young = young_[young_slot(ref.variable)];
+    const bool found = young.object.variable == ref.variable && young.object.key == key_of(ref);
+    if (found) [[likely]] {
+      ended = young.object;
+      young.object.variable = nullptr;
+      ObjectSite& site = *young.site;
+      add(site.totals->ended, 1);
+      --site.live;
+    }
+    lock_.leave_biased();
+    return found;
   }
 
   // Calls `visitor(LiveObject&, OriginRecord&)` on the object, wherever it was made, and ends it if
@@ -84,6 +111,21 @@ class LiveObjects {
 
   static constexpr size_t kMostGuesses = 64;
 
+  // A request that is not in the index yet. Most end before anything needs them there, so their
+  // cost does not depend on how many others live.
+  struct alignas(64) Young {
+    LiveObject object;  // without a variable, the slot is free
+    ObjectSite* site;
+    uint64_t birth;
+  };
+  static constexpr size_t kYoungSlots = 64;
+
+  // The elements of an array of up to 64 handles of either size seldom share one.
+  static size_t young_slot(const void* variable) {
+    const auto address = reinterpret_cast<uintptr_t>(variable);
+    return ((address >> 2) ^ (address >> 8)) % kYoungSlots;
+  }
+
   static uint64_t key_of(const ObjectRef& ref) {
     return ref.handle ^ (static_cast<uint64_t>(ref.kind) << 56);
   }
@@ -91,6 +133,7 @@ class LiveObjects {
   template <class Visitor>
   bool visit_here(BiasedLock::Role role, const ObjectRef& ref, bool only_exact, Visitor& visitor) {
     const BiasedLock::Guard guard(lock_, role);
+    if (young_slots_used_ != 0) index_young();
     HandleIndex::Match match = index_.find(key_of(ref), ref.variable);
     if (match.id == 0 || (only_exact && !match.exact)) return false;
     if (!match.exact && !match.alone && in_python_ != 0 && role == BiasedLock::Role::kOwner &&
@@ -133,6 +176,8 @@ class LiveObjects {
 
   uint32_t add_origin(ObjectSite& site, const format::OriginRecord& record);
   uint32_t origin_in_context(ObjectSite& site);
+  void begin_in_index(ObjectSite& site, ObjectRef ref, const LiveObject& object,
+                      uint16_t origin_flags);
   void begin_in_context(ObjectSite& site, ObjectRef ref, LiveObject object, uint16_t origin_flags);
   void note_shared_handle(HandleIndex::Id id);
 
@@ -143,16 +188,21 @@ class LiveObjects {
   void review_guesses_now();
   void review_guesses(const void* variable, bool it_was_ended);
 
+  // These need the lock.
+  void index_young();
+  bool index(const LiveObject& object);
+
   void insert(ObjectSite& site, format::OriginRecord& origin, const LiveObject& object,
               uint16_t origin_flags) {
-    const HandleIndex::Id id = index_.insert(object);
-    if (id == 0) [[unlikely]]
-      return lose(format::Evidence::kLifetimes);
+    if (young_slots_used_ != 0) index_young();
+    if (index(object)) count_created(site, origin, origin_flags);
+  }
+
+  void count_created(ObjectSite& site, format::OriginRecord& origin, uint16_t origin_flags) {
     origin.flags |= origin_flags;
     add(origin.created, 1);
-    ++site.live;
-    site.stacks.created(site.live, count_rise(*site.totals, site.live));
-    if (index_[index_.older_than(id)].origin != object.origin) note_shared_handle(id);
+    const uint64_t live = ++site.live;
+    site.stacks.created(live, count_rise(*site.totals, live));
   }
 
   bool count_rise(format::OriginRecord& origin, uint64_t live) const {
@@ -172,11 +222,14 @@ class LiveObjects {
   uint32_t in_python_ = python::present() ? 1 : 0;
   uint32_t guess_count_ = 0;
   uint32_t guess_step_ = 0;
+  uint64_t young_slots_used_ = 0;  // a bit for each that may hold a request
+  uint64_t young_births_ = 0;
   HandleIndex index_;
   Array<Origin> origins_;
   HashMap<uint32_t> origins_by_context_;
   std::array<uint64_t, 4> shared_keys_{};
   std::array<LiveObject, kMostGuesses> guesses_;  // ended by the latest call that had to guess
+  std::array<Young, kYoungSlots> young_{};
 };
 
 }  // namespace hpcdiag::probe

@@ -23,6 +23,13 @@ T observe(const T& field) {
 // For a counter with one writer at a time: no atomic instruction.
 template <class T>
 void add(T& counter, std::type_identity_t<T> amount) {
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+  // Compilers make three instructions of the portable form.
+  if constexpr (sizeof(T) == sizeof(uint64_t)) {
+    asm("addq %1, %0" : "+m"(counter) : "er"(amount) : "cc");
+    return;
+  }
+#endif
   __atomic_store_n(&counter, counter + amount, __ATOMIC_RELAXED);
 }
 
@@ -61,11 +68,12 @@ class BiasedLock {
    public:
     Guard(BiasedLock& lock, Role role)
         : lock_(lock), biased_(role == Role::kOwner && lock.try_biased()) {
-      if (!biased_) lock_.lock_shared();
+      if (!biased_) [[unlikely]]
+        lock_.lock_shared();
     }
     ~Guard() {
-      if (biased_) {
-        lock_.owner_inside_.store(false, std::memory_order_release);
+      if (biased_) [[likely]] {
+        lock_.leave_biased();
       } else {
         lock_.spin_.unlock();
       }
@@ -78,15 +86,18 @@ class BiasedLock {
     bool biased_;
   };
 
- private:
+  // For the owner. False once there has been a guest.
   bool try_biased() {
     owner_inside_.store(true, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);  // the first guest supplies the real fence
     if (!shared_.load(std::memory_order_relaxed)) [[likely]]
       return true;
-    owner_inside_.store(false, std::memory_order_release);
+    leave_biased();
     return false;
   }
+  void leave_biased() { owner_inside_.store(false, std::memory_order_release); }
+
+ private:
   void lock_shared();
 
   std::atomic<bool> owner_inside_{false};

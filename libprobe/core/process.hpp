@@ -10,7 +10,7 @@ namespace hpcdiag::probe {
 
 // False outside hpcdiag, before the probe has started, in shells and launchers, in forked children
 // and after exit: wrappers then only pass calls on.
-extern std::atomic<bool> is_recording;
+[[gnu::visibility("hidden")]] extern std::atomic<bool> is_recording;
 inline bool recording() {
   return is_recording.load(std::memory_order_relaxed);
 }

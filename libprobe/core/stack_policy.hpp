@@ -17,7 +17,8 @@ class StackPolicy {
     ++created_;
     window_low_ = std::min(window_low_, live);
     if (new_peak) trace_on(kLongestTrace);
-    if (created_ % kWindow != 0) return;
+    if (created_ % kWindow != 0) [[likely]]
+      return;
     // A slow leak can stay under the peak of an early burst, but it lifts the low-water mark.
     if (window_low_ > highest_low_) {
       highest_low_ = window_low_;

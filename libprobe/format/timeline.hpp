@@ -9,6 +9,7 @@ namespace hpcdiag::format {
 // The budget in bytes; 0 turns the timeline off. With more than the default, no call is skipped.
 inline constexpr const char* kTimelineVariable = "HPCDIAG_TIMELINE";
 inline constexpr uint64_t kDefaultTimelineBytes = uint64_t{128} << 10;
+inline constexpr uint64_t kMinTimelineBytes = uint64_t{8} << 10;
 inline constexpr uint64_t kMaxTimelineBytes = kMaxImageBytes / 2;
 
 struct TimelineRecord {

@@ -26,7 +26,7 @@ struct alignas(8) Status {
 // The 32-bit fields of a status.
 struct StatusLayout {
   uint8_t fields = 0;
-  uint8_t source = 0;
+  uint8_t source = 0;     // the next field is the tag
   uint8_t cancelled = 0;  // in its low bit
   uint8_t bytes = 0;      // the low half; the next field has the high half
   uint8_t high_shift = 0;
@@ -55,7 +55,7 @@ struct Abi {
 };
 
 // Of the MPI library in this process; valid from the first wrapped call.
-extern Abi abi;
+[[gnu::visibility("hidden")]] extern Abi abi;
 
 // `version` is the first line of MPI_Get_library_version.
 Abi detect_abi(std::string_view version);

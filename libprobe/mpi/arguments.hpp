@@ -6,13 +6,38 @@
 
 namespace hpcdiag::probe::mpi {
 
-// Passed by value: with its address never taken, a hot call's constant `spec` folds away.
-class Arguments {
+// The entry point of a call, known only at run time.
+class AnyEntry {
  public:
-  Arguments(const Entry& entry, Word* words)
-      : spec(*entry.spec), words_(words), fortran_(entry.fortran()), large_(entry.large) {}
+  static constexpr bool kHot = false;
 
-  bool fortran() const { return fortran_; }
+  explicit AnyEntry(const Entry& entry) : spec(*entry.spec), entry_(entry) {}
+  const Entry& entry() const { return entry_; }
+
+  const CallSpec& spec;
+
+ private:
+  const Entry& entry_;
+};
+
+// Known to the compiler, which drops all code that does not apply to it.
+template <const Entry& kEntry>
+struct FixedEntry {
+  static constexpr bool kHot = true;
+  static constexpr const Entry& entry() { return kEntry; }
+  static constexpr const CallSpec& spec = *kEntry.spec;
+};
+
+template <class Which>
+class BasicArguments : public Which {
+ public:
+  BasicArguments(Which which, Word* words) : Which(which), words_(words) {}
+
+  // For the code that all entry points share.
+  BasicArguments<AnyEntry> any() const { return {AnyEntry(this->entry()), words_}; }
+
+  bool fortran() const { return this->entry().fortran(); }
+  Word* words() const { return words_; }
 
   template <class T = void>
   T* address(Position position) const {
@@ -23,21 +48,23 @@ class Arguments {
   }
 
   int integer(Position position) const {
-    return fortran_ ? *address<int>(position) : static_cast<int>(words_[position]);
+    return fortran() ? *address<int>(position) : static_cast<int>(words_[position]);
   }
 
+  int integer_or_0(Position position) const { return position == kAbsent ? 0 : integer(position); }
+
   int64_t count(Position position) const {
-    if (!large_) return integer(position);
-    return fortran_ ? *address<int64_t>(position) : static_cast<int64_t>(words_[position]);
+    if (!large()) return integer(position);
+    return fortran() ? *address<int64_t>(position) : static_cast<int64_t>(words_[position]);
   }
 
   int64_t count_in_array(Position position, int element) const {
-    return large_ ? address<int64_t>(position)[element] : address<int>(position)[element];
+    return large() ? address<int64_t>(position)[element] : address<int>(position)[element];
   }
 
   // A handle that C passes by value.
   Handle handle(ObjectKind kind, Position position) const {
-    if (fortran_) return handle_at(kind, address(position));
+    if (fortran()) return handle_at(kind, address(position));
     return abi[kind].is_address ? words_[position] : static_cast<uint32_t>(words_[position]);
   }
 
@@ -49,6 +76,7 @@ class Arguments {
   Handle handle_at(ObjectKind kind, const void* variable) const {
     if (is_wide(kind)) return *static_cast<const Handle*>(variable);
     const int value = *static_cast<const int*>(variable);
+    if (!fortran()) return static_cast<uint32_t>(value);
     const auto convert = abi[kind].from_fortran;
     return convert != nullptr ? convert(value) : static_cast<uint32_t>(value);
   }
@@ -63,14 +91,13 @@ class Arguments {
     return rank != kAbsent && integer(rank) == abi.proc_null;
   }
 
-  const CallSpec& spec;
-
  private:
-  bool is_wide(ObjectKind kind) const { return !fortran_ && abi[kind].is_address; }
+  bool large() const { return this->entry().large; }
+  bool is_wide(ObjectKind kind) const { return !fortran() && abi[kind].is_address; }
 
   Word* words_;
-  bool fortran_;
-  bool large_;
 };
+
+using Arguments = BasicArguments<AnyEntry>;
 
 }  // namespace hpcdiag::probe::mpi

@@ -3,103 +3,156 @@
 
 #include "libprobe/core/clock.hpp"
 #include "libprobe/mpi/handles.hpp"
+#include "libprobe/mpi/library.hpp"
 #include "libprobe/mpi/payload.hpp"
 #include "libprobe/mpi/progress.hpp"
 #include "libprobe/mpi/requests.hpp"
 
 namespace hpcdiag::probe::mpi {
 
+// A test or probe has returned without a result.
+bool found_nothing(auto arguments) {
+  const CallSpec& spec = arguments.spec;
+  if (spec.flag != kAbsent) return *arguments.template address<int>(spec.flag) == 0;
+  return spec.outcount != kAbsent && *arguments.template address<int>(spec.outcount) <= 0;
+}
+
+// `spare` takes the place of one status that the job ignores; the thread has room for `count`.
+void ask_for_status(auto arguments, Thread& thread, Status& spare, uint32_t count) {
+  const CallSpec& spec = arguments.spec;
+  if (spec.request != kAbsent && !completions_need_statuses.load(std::memory_order_relaxed))
+      [[likely]]
+    return;
+  if (!status_is_ignored(arguments)) return;
+  Status* statuses = &spare;
+  if (spec.has_many_statuses()) {
+    statuses = count == 0 ? nullptr : thread.spare_statuses.get(count);
+  } else {
+    spare = {};
+  }
+  if (statuses != nullptr) arguments.replace(spec.status, statuses);
+}
+
+template <class Args>
 class Call {
  public:
   // Without `readable`, Fortran handles may not be converted.
-  Call(Arguments arguments, Thread& thread, Site& site, bool nested, bool readable)
+  Call(Args arguments, Thread& thread, Site& site, bool nested, bool readable)
       : arguments_(arguments),
         thread_(thread),
         site_(site),
-        requests_(arguments, thread, site),
+        requests_(arguments, thread, site, nested && site.internal()),
         nested_(nested),
+        internal_(nested && site.internal()),
         readable_(readable) {}
 
   // `spare` takes the place of a status that the job ignores.
   void before(Status& spare) {
     const CallSpec& spec = arguments_.spec;
-    if (!site_.internal()) [[likely]] {
+    if (!internal_) [[likely]] {
       if (spec.comm != kAbsent && readable_)
         envelope_ = read_envelope(arguments_, thread_.communicators.find(comm()));
       if (spec.is_collective_on_comm() && envelope_.communicator != nullptr)
         envelope_.communicator->enter_collective(site_.index());
       show_current_call(*thread_.record, envelope_);
-      if (spec.category == CallCategory::kEnvironment) before_environment_call(arguments_);
+      if (spec.category == CallCategory::kEnvironment) before_environment_call(arguments_.any());
     }
     if (spec.request != kAbsent && readable_) requests_.save();
-    if (spec.status != kAbsent && !site_.internal()) ask_for_status(spare);
+    if (spec.status != kAbsent && !internal_)
+      ask_for_status(arguments_, thread_, spare, nested_ ? 0 : requests_.count());
   }
 
-  void after(bool succeeded, Freed freed, uint64_t start, uint64_t ticks) {
-    const CallSpec& spec = arguments_.spec;
-    const bool fruitless = succeeded && found_nothing();
-    // What ends a run of polls stands for all of them.
-    const uint64_t spent = ticks + (polls() ? thread_.polled_ticks : 0);
-    uint64_t bytes = 0;
-    if (spec.category == CallCategory::kEnvironment && succeeded && !site_.internal())
-      after_environment_call(arguments_);
-    if (spec.request != kAbsent) {
-      bytes = requests_.follow(succeeded, spent);
-    } else if (succeeded && !fruitless && (readable_ || spec.action == Action::kSessionInit)) {
-      if (spec.frees && freed.handle != 0) follow_freed(arguments_, thread_, freed);
-      if (!site_.internal()) bytes = follow_success(spent);
-    }
-    if (site_.internal()) [[unlikely]]
+  // Between `before` and `after`.
+  void took(uint64_t start, uint64_t end) {
+    if (nested_) [[unlikely]] {
+      timing_ = {start, 0, end - std::min(start, end)};
       return;
+    }
+    timing_ = thread_.stopwatch.measure(start, end);
+    stretch_ = &site_.stretch_from(thread_.record->last_site);
+  }
+
+  // In the place of `before` and `took`, for a HotCall.
+  void resume(const Shortcut& shortcut, const Timing& timing, bool measured) {
+    envelope_ = shortcut.operation.envelope;
+    stretch_ = shortcut.stretch;
+    timing_ = timing;
+    measured_ = measured;
+  }
+
+  // Returns the bytes that the call moved.
+  uint64_t after(bool succeeded, Freed freed) {
+    const CallSpec& spec = arguments_.spec;
+    const bool fruitless = succeeded && found_nothing(arguments_);
+    // What ends a run of polls stands for all of them.
+    const uint64_t spent = timing_.ticks + (spec.polls() ? thread_.polled_ticks : 0);
+    if (!nested_) begin_trace(fruitless);
+    uint64_t bytes = 0;
+    if (spec.category == CallCategory::kEnvironment && succeeded && !internal_)
+      after_environment_call(arguments_.any());
+    if (spec.request != kAbsent) {
+      bytes = requests_.follow(succeeded, spent, trace_);
+    } else if (succeeded && !fruitless && (readable_ || spec.action == Action::kSessionInit)) {
+      if (spec.frees && freed.handle != 0) follow_freed(arguments_.any(), thread_, freed);
+      if (!internal_) bytes = follow_success(spent);
+    }
+    if (internal_) [[unlikely]]
+      return bytes;
     const Communicator* collective =
         spec.is_blocking_collective() ? envelope_.communicator : nullptr;
-    site_.count_call(bytes, ticks, collective == nullptr ? 0 : collective->group());
-    if (waits_for_communication()) thread_.objects->next_step();
-    if (nested_) [[unlikely]]
-      return show_current_call(*thread_.record, {});
-    count_progress(thread_, site_, {start, ticks, fruitless, collective});
-    announce({HostCall::Kind::kMpi, spec.name, start, ticks});
+    site_.count_call(bytes, timing_.ticks, measured_,
+                     collective == nullptr ? 0 : collective->group());
+    if (spec.waits_for_communication()) thread_.objects->next_step();
+    if (nested_) [[unlikely]] {
+      show_current_call(*thread_.record, {});
+      return bytes;
+    }
+    if (trace_ != nullptr)
+      trace_->end({envelope_.source, envelope_.receive_tag, envelope_.communicator_index, bytes});
+    count_progress(fruitless, collective);
+    announce({HostCall::Kind::kMpi, spec.name, timing_.start, timing_.ticks});
+    return bytes;
   }
+
+  const Envelope& envelope() const { return envelope_; }
+  format::MpiStretchRecord* stretch() const { return stretch_; }
 
  private:
   Handle comm() const { return arguments_.handle(ObjectKind::kCommunicator, arguments_.spec.comm); }
 
-  bool polls() const {
-    return arguments_.spec.flag != kAbsent || arguments_.spec.outcount != kAbsent;
+  // Polls that follow each other at once are one event, with the one that finds something.
+  void begin_trace(bool fruitless) {
+    const format::MpiThreadRecord& record = *thread_.record;
+    const bool polling = arguments_.spec.polls() && follows_poll_at_once(thread_, timing_);
+    if (record.polls != 0 && !polling)
+      Trace::add_polls(record.last_site, thread_.spinning_since, timing_.start - timing_.gap);
+    if (fruitless) return;
+    const uint64_t start = polling ? thread_.spinning_since : timing_.start;
+    const uint64_t end = timing_.start + timing_.ticks;
+    if (!timeline::wants(end - start + timing_.gap, stretch_->count))
+      return thread_.trace.skip(record.progress);
+    trace_ = &thread_.trace;
+    trace_->begin(site_.index(), start, end, record.progress);
   }
 
-  bool found_nothing() const {
-    const CallSpec& spec = arguments_.spec;
-    if (spec.flag != kAbsent) return *arguments_.address<int>(spec.flag) == 0;
-    return spec.outcount != kAbsent && *arguments_.address<int>(spec.outcount) <= 0;
-  }
-
-  bool waits_for_communication() const {
-    const CallSpec& spec = arguments_.spec;
-    if (spec.category == CallCategory::kCompletion) return spec.action == Action::kComplete;
-    return !spec.makes && spec.category != CallCategory::kHandle;
-  }
-
-  void ask_for_status(Status& spare) {
-    const CallSpec& spec = arguments_.spec;
-    if (spec.request != kAbsent && !completions_need_statuses.load(std::memory_order_relaxed))
-      return;
-    if (!status_is_ignored(arguments_)) return;
-    Status* statuses = &spare;
-    if (spec.has_many_statuses()) {
-      statuses = nested_ || requests_.count() == 0 ? nullptr
-                                                   : thread_.spare_statuses.get(requests_.count());
+  void count_progress(bool fruitless, const Communicator* collective) {
+    if (collective != nullptr) count_collective(thread_, *stretch_, collective);
+    count_passage(*stretch_, timing_);
+    count_gap(thread_, *stretch_, timing_.gap);
+    thread_.record->last_site = site_.index();
+    thread_.record->left_ticks = thread_.stopwatch.left();
+    if (fruitless) {
+      count_fruitless(thread_, *stretch_, timing_, follows_poll_at_once(thread_, timing_));
     } else {
-      spare = {};
+      count_fruitful(thread_, timing_);
     }
-    if (statuses != nullptr) arguments_.replace(spec.status, statuses);
   }
 
   // Returns the bytes that the call moved.
   uint64_t follow_success(uint64_t ticks) {
     const CallSpec& spec = arguments_.spec;
     if (spec.action == Action::kGetContents) {
-      follow_type_contents(arguments_, thread_, site_);
+      follow_type_contents(arguments_.any(), thread_, site_);
       return 0;
     }
     if (spec.comm != kAbsent && envelope_.communicator == nullptr) [[unlikely]]
@@ -107,8 +160,8 @@ class Call {
     const uint64_t bytes = payload_bytes(arguments_, site_.type_size);
     const bool moves_data = !spec.makes_a(ObjectKind::kPersistentRequest);
     if (spec.category == CallCategory::kPointToPoint && moves_data) {
-      count_sent(site_, envelope_, bytes, ticks);
-      if (spec.status != kAbsent) count_arrival(arguments_, site_, envelope_, ticks);
+      count_sent(site_, envelope_, bytes, ticks, trace_);
+      if (spec.status != kAbsent) count_arrival(arguments_, site_, envelope_, ticks, trace_);
     }
     follow_new(spec.makes, bytes);
     follow_new(spec.also_makes, bytes);
@@ -118,7 +171,7 @@ class Call {
   void follow_new(HandleParameter made, uint64_t bytes) {
     if (!made) return;
     if (made.kind != ObjectKind::kRequest && made.kind != ObjectKind::kPersistentRequest)
-      return follow_made(arguments_, thread_, site_, made);
+      return follow_made(arguments_.any(), thread_, site_, made);
     const void* variable = arguments_.address(made.position);
     const Handle handle = arguments_.handle_at(made.kind, variable);
     if (handle == abi[made.kind].null) return;
@@ -130,12 +183,17 @@ class Call {
     }
   }
 
-  Arguments arguments_;
+  Args arguments_;
   Thread& thread_;
   Site& site_;
-  Requests requests_;
+  Requests<Args> requests_;
   Envelope envelope_;
+  format::MpiStretchRecord* stretch_ = nullptr;
+  Trace* trace_ = nullptr;  // null unless the call is on the timeline
+  Timing timing_;
+  bool measured_ = true;
   bool nested_;
+  bool internal_;
   bool readable_;
 };
 

@@ -85,6 +85,13 @@ struct CallSpec {
   constexpr bool is_collective_on_comm() const {
     return comm != kAbsent && category != CallCategory::kPointToPoint && !by_members;
   }
+  constexpr Position peer_source() const { return root != kAbsent ? root : source; }
+  constexpr bool polls() const { return flag != kAbsent || outcount != kAbsent; }
+  constexpr bool can_wait() const { return !makes && flag == kAbsent; }
+  constexpr bool waits_for_communication() const {
+    if (category == CallCategory::kCompletion) return action == Action::kComplete;
+    return !makes && category != CallCategory::kHandle;
+  }
   constexpr bool has_many_statuses() const { return n != kAbsent && index == kAbsent; }
 };
 
@@ -97,6 +104,7 @@ struct Entry {
   uint8_t arity;
   Position error;  // Fortran's ierror; absent in C
   bool large;      // counts are MPI_Count
+  bool hot;        // it is a HotCall
 
   constexpr bool fortran() const { return error != kAbsent; }
 };

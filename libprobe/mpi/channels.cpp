@@ -4,6 +4,7 @@
 #include "libprobe/core/process.hpp"
 #include "libprobe/core/series.hpp"
 #include "libprobe/core/table.hpp"
+#include "libprobe/mpi/epoch.hpp"
 
 namespace hpcdiag::probe::mpi {
 namespace {
@@ -71,6 +72,7 @@ class ChannelIndex::Crowd {
     probe::add(others_->bytes, channel.bytes);
     probe::add(others_->ticks, channel.ticks);
     channel = {channel.site, channel.kind, peer, 0, format::kNoIndex, 0, 0, 0, 0};
+    Epoch::end();
     quietest.earlier_messages = cell.votes;
     cell.votes = 0;
     return channel;

@@ -5,6 +5,7 @@
 
 #include "libprobe/core/process.hpp"
 #include "libprobe/core/table.hpp"
+#include "libprobe/mpi/epoch.hpp"
 #include "libprobe/mpi/queries.hpp"
 
 namespace hpcdiag::probe::mpi {
@@ -147,6 +148,8 @@ Communicator* Communicator::install(Handle handle, const MpiCommunicatorRecord& 
     added->record_ = appended.record;
     added->index_ = appended.index;
   }
+  if (added->index_ < short_identities.size())
+    publish(short_identities[added->index_], static_cast<uint32_t>(record.identity));
   added->ranks_as_in_world_ = as_in_world ? record.size : 0;
   added->translated_ = nullptr;
   publish(added->handle_, handle);
@@ -165,6 +168,7 @@ void Communicator::freed(Handle handle) {
 
 void Communicator::retire() {
   publish(handle_, kNoHandle);
+  Epoch::end();
   record_->freed = 1;
   (retired++ == 0 ? oldest_retired : newest_retired->next_retired_) = this;
   newest_retired = this;

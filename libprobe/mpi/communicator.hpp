@@ -22,6 +22,11 @@ class Communicator {
   static Communicator* adopt(Handle handle);
   void freed(Handle handle);
 
+  // The low half of the identity of the communicator with that record; 0 if it is unknown.
+  static uint32_t short_identity(uint32_t index) {
+    return index < short_identities.size() ? observe(short_identities[index]) : 0;
+  }
+
   bool stands_for(Handle handle) const { return observe(handle_) == handle; }
   uint32_t index() const { return index_; }
   uint32_t group() const { return record_->group; }
@@ -46,6 +51,7 @@ class Communicator {
   int32_t translate(int rank);
   int32_t* translations(size_t count);
 
+  static inline std::array<uint32_t, 16384> short_identities{};
   Handle handle_ = kNoHandle;
   format::MpiCommunicatorRecord* record_ = nullptr;
   uint32_t index_ = format::kNoIndex;

@@ -52,7 +52,7 @@ Freed handle_to_free(Arguments arguments, Thread& thread) {
 
 void follow_freed(Arguments arguments, Thread& thread, Freed freed) {
   const HandleParameter& parameter = arguments.spec.frees;
-  if (parameter.kind == ObjectKind::kDatatype) TypeSizeCache::type_was_freed();
+  if (parameter.kind == ObjectKind::kDatatype) Epoch::end();  // its handle may come back
   if (freed.communicator != nullptr) freed.communicator->freed(freed.handle);
   thread.objects->end(
       handle_ref(parameter.kind, freed.handle, arguments.address(parameter.position)));

@@ -34,6 +34,84 @@ namespace {
   return pass_on(entry, words);
 }
 
+// Once a call has come the same way often enough.
+void leave_shortcut(Arguments arguments, Thread& thread, const Shortcut& found, const void* caller,
+                    uint32_t from_site) {
+  const CallSpec& spec = arguments.spec;
+  const Envelope& envelope = found.operation.envelope;
+  const bool sends = envelope.dest != format::kNoPeer;
+  format::MpiChannelRecord* sent =
+      sends ? found.site->latest_channel(format::ChannelKind::kSent) : nullptr;
+  ObjectSite* requests =
+      spec.makes ? found.site->object_site(*thread.objects, ObjectKind::kRequest) : nullptr;
+  if (found.calls == nullptr || (spec.comm != kAbsent && envelope.communicator == nullptr) ||
+      (sends && (sent == nullptr || sent->peer != envelope.dest)) ||
+      (spec.makes && requests == nullptr)) {
+    return;
+  }
+  const ShortcutKey key = ShortcutKey::of(arguments, caller);
+  Shortcut* shortcut = thread.shortcuts.place_for(key, from_site);
+  if (shortcut == nullptr) return;
+  shortcut->key = key;
+  shortcut->epoch = found.epoch;
+  shortcut->site = found.site;
+  shortcut->site_index = found.site->index();
+  shortcut->stretch = found.stretch;
+  shortcut->calls = found.calls;
+  shortcut->sent = sent;
+  shortcut->requests = requests;
+  shortcut->count = arguments.integer_or_0(spec.count);
+  shortcut->element_bytes = shortcut->count > 0 ? found.operation.bytes / shortcut->count : 0;
+  shortcut->operation = operation_of(arguments, envelope, found.operation.bytes);
+  if (spec.makes) shortcut->posting = posting_of(shortcut->operation, shortcut->site_index);
+}
+
+// `outer` is the call that this one is nested in, if any.
+Word record_call(Arguments arguments, Thread& thread, Site& site, const void* caller,
+                 uintptr_t frame, const OpenCall& outer, Freed freed) {
+  constexpr uint64_t kPassagesBeforeShortcut = 8;
+  const Entry& entry = arguments.entry();
+  const bool nested = outer.frame != 0;
+  const uint32_t shown_site = nested && site.internal() ? outer.site : site.index();
+  const uint32_t from_site = thread.record->last_site;
+  const uint32_t epoch = Epoch::current();
+  thread.call = {frame, freed.handle, shown_site, outer.saved_handles,
+                 entry.fortran() ? arguments.spec.id : OpenCall::kNoFunction};
+  if (!nested) thread.shortcuts.break_off();
+  Call call(arguments, thread, site, nested, handles_are_readable(arguments));
+  Status status;
+  int error = 0;
+  call.before(status);
+  if (entry.fortran() && arguments.address(entry.error) == nullptr)
+    arguments.replace(entry.error, &error);
+
+  const uint64_t start = ticks();
+  if (!nested) thread.record->entered_ticks = start;
+  publish(thread.record->current_site, shown_site);
+  const Word result = pass_on(entry, arguments.words());
+  const uint64_t end = ticks();
+  if (changed_thread(thread)) [[unlikely]]
+    return result;
+
+  publish(thread.record->current_site, outer.site);
+  call.took(start, end);
+  const bool ok = succeeded(arguments, result);
+  const uint64_t bytes = call.after(ok, freed);
+  // A script's line is part of its site, and a shortcut does not know it.
+  if (entry.hot && ok && !nested && !python::present() &&
+      call.stretch()->count >= kPassagesBeforeShortcut) {
+    Shortcut found;
+    found.epoch = epoch;
+    found.site = &site;
+    found.stretch = call.stretch();
+    found.calls = site.latest_calls();
+    found.operation = {call.envelope(), bytes};
+    leave_shortcut(arguments, thread, found, caller, from_site);
+  }
+  thread.call = outer;
+  return result;
+}
+
 }  // namespace
 
 Word intercept(const Entry& entry, Word* words, const void* caller, uintptr_t frame) {
@@ -45,7 +123,7 @@ Word intercept(const Entry& entry, Word* words, const void* caller, uintptr_t fr
   Thread* thread = PerThread<Thread>::get();
   if (thread == nullptr || !thread->usable()) return pass_on_unrecorded(entry, words);
 
-  const Arguments arguments(entry, words);
+  const Arguments arguments(AnyEntry(entry), words);
   const CallSpec& spec = arguments.spec;
   constexpr uintptr_t kArgumentsOnStack = 96;  // by which calls from one function can differ
   const bool nested = frame + kArgumentsOnStack < thread->call.frame;
@@ -54,12 +132,12 @@ Word intercept(const Entry& entry, Word* words, const void* caller, uintptr_t fr
       spec.frees && handles_are_readable(arguments) ? handle_to_free(arguments, *thread) : Freed{};
   // A Fortran binding going on into the same call. A callback that frees another handle of the same
   // kind, as attribute destructors do, is a call of its own.
-  if (outer.fortran && outer.function == spec.id && outer.freed == freed.handle)
+  if (outer.fortran_function == spec.id && outer.freed == freed.handle)
     return pass_on(entry, words);
 
   Site* site = thread->site(spec, caller, nested);
   if (site == nullptr) return pass_on_unrecorded(entry, words);
-  return record_call(entry, words, *thread, *site, frame, outer, freed);
+  return record_call(arguments, *thread, *site, caller, frame, outer, freed);
 }
 
 }  // namespace hpcdiag::probe::mpi

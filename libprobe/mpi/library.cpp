@@ -13,7 +13,8 @@
 #include "libprobe/core/table.hpp"
 #include "libprobe/core/warning.hpp"
 #include "libprobe/mpi/communicator.hpp"
-#include "libprobe/mpi/intercept.hpp"
+#include "libprobe/mpi/entry.hpp"
+#include "libprobe/mpi/epoch.hpp"
 #include "libprobe/mpi/other_threads.hpp"
 #include "libprobe/mpi/queries.hpp"
 #include "libprobe/mpi/thread.hpp"
@@ -142,6 +143,7 @@ void before_environment_call(Arguments arguments) {
 }
 
 void after_environment_call(Arguments arguments) {
+  Epoch::end();
   const Locked locked(library_lock);
   after_library_started_threads();
   switch (arguments.spec.action) {

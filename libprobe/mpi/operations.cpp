@@ -1,5 +1,7 @@
 #include "libprobe/mpi/operations.hpp"
 
+#include "libprobe/mpi/library.hpp"
+
 namespace hpcdiag::probe::mpi {
 namespace {
 
@@ -42,13 +44,44 @@ void follow_persistent(Thread& thread, Site& site, Handle handle, const void* va
 
 }  // namespace
 
+void EndedRequest::trace_arrival(Trace& trace, PendingTable::Ticket ticket, Handle handle,
+                                 StatusView status, int32_t peer, uint64_t bytes) {
+  const format::MpiOperation* posted = PendingTable::find(ticket, handle);
+  const int32_t posted_tag = posted == nullptr ? format::kAnyTag : posted->tag;
+  trace.add(format::Direction::kReceived,
+            {peer, status ? status.tag() : posted_tag,
+             posted == nullptr ? format::kNoIndex : posted->communicator, bytes});
+}
+
+void complete_request(Thread& thread, Site& site, Handle handle, const void* variable,
+                      const Completion& completion) {
+  EndedRequest ended;
+  bool taken = false;
+  const bool known =
+      thread.objects->visit(request_ref(handle, variable), [&](LiveObject& object, OriginRecord&) {
+        ended = {object.payload, object.flags};
+        taken = completion.persistent ? (object.flags & kStarted) != 0
+                                      : !completion.internal || object.variable == variable;
+        return taken;
+      });
+  if (!known && !completion.persistent && !completion.internal) count_unseen_request();
+  if (!taken) return;
+  if (!completion.internal)
+    ended.count(site, handle, completion.status, completion.ticks, completion.trace);
+  ended.forget(thread, handle);
+}
+
+void count_unseen_request() {
+  __atomic_fetch_add(&mpi_record().unseen_requests, 1, __ATOMIC_RELAXED);
+}
+
 void begin_persistent(Thread& thread, Site& site, Handle handle, const void* variable,
                       const Operation& operation) {
   follow_persistent(thread, site, handle, variable, new_plan(operation));
 }
 
 uint64_t start_persistent(Thread& thread, Site& site, const ObjectRef& request, Handle handle_now,
-                          uint64_t ticks) {
+                          uint64_t ticks, Trace* trace) {
   // Open MPI may put a new request in the place of a buffered send that is still in transit.
   const bool replaced = handle_now != request.handle;
   Plan* plan = nullptr;
@@ -60,7 +93,7 @@ uint64_t start_persistent(Thread& thread, Site& site, const ObjectRef& request, 
   if (replaced) follow_persistent(thread, site, handle_now, request.variable, plan);
   Operation operation = plan == nullptr ? Operation{} : plan->operation;
   operation.flags |= kStarted;
-  count_sent(site, operation.envelope, operation.bytes, ticks);
+  count_sent(site, operation.envelope, operation.bytes, ticks, trace);
   begin_request(thread, site, request_ref(handle_now, request.variable), operation);
   return operation.bytes;
 }

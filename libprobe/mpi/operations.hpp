@@ -1,7 +1,7 @@
-// What a request stands for, from the call that posts it to the one that ends it.
+// The start and the end of a request.
 #pragma once
 
-#include "libprobe/mpi/envelope.hpp"
+#include "libprobe/mpi/thread.hpp"
 
 namespace hpcdiag::probe::mpi {
 
@@ -10,60 +10,19 @@ inline ObjectRef request_ref(Handle handle, const void* variable) {
           (handle & abi.shared_request_mask) == abi.shared_request_value};
 }
 
-struct Operation {
-  Envelope envelope;
-  uint64_t bytes = 0;
-  uint32_t flags = 0;  // RequestFlag bits
-};
-
-// Of a call that makes a request, persistent or not.
-inline Operation operation_of(Arguments arguments, const Envelope& envelope, uint64_t bytes) {
-  const CallSpec& spec = arguments.spec;
-  uint32_t flags = 0;
-  if (spec.receives && !arguments.is_proc_null(spec.source)) flags |= kUnsettledReceive;
-  if (spec.is_collective_on_comm()) {
-    flags |= kJoinsCollective;
-  } else if (envelope.source != format::kNoPeer) {
-    flags |=
-        kReceivesMessage | (envelope.source == format::kAnyPeer ? uint32_t{kFromAnySource} : 0);
-  } else if (envelope.dest != format::kNoPeer) {
-    flags |= kSendsMessage;
-  }
-  return {envelope, bytes, flags};
+inline void begin_request(Thread& thread, ObjectSite& site, const ObjectRef& request,
+                          const Posting& posting) {
+  uint32_t flags = posting.flags;
+  if (!request.maybe_shared && (flags & (kSendsMessage | kReceivesMessage | kJoinsCollective)) != 0)
+    flags |= thread.pending.add(request.handle, posting.shown) << kRequestFlagBits;
+  ++thread.live_requests;
+  thread.objects->begin(site, request, flags, posting.payload, origin_flags_of(flags));
 }
 
-// A live request's payload is its peer and its bytes; with any source, its communicator.
 inline void begin_request(Thread& thread, Site& site, const ObjectRef& request,
                           const Operation& operation) {
-  constexpr uint64_t kSmallBuffer = 1024;  // the size of what arrives in one hardly matters
-  const Envelope& envelope = operation.envelope;
-  const bool receives = (operation.flags & kReceivesMessage) != 0;
-  const bool wildcard = (operation.flags & kFromAnySource) != 0;
-  if (wildcard || (receives && operation.bytes > kSmallBuffer))
-    completions_need_statuses.store(true, std::memory_order_relaxed);
-
-  format::MpiOperation shown{
-      request.handle,
-      site.index(),
-      envelope.communicator_index(),
-      receives ? envelope.source : envelope.dest,
-      receives ? envelope.receive_tag : envelope.tag,
-      static_cast<uint32_t>(std::min<uint64_t>(operation.bytes, UINT32_MAX)),
-      receives ? format::OperationKind::kReceive : format::OperationKind::kSend};
-  if ((operation.flags & kJoinsCollective) != 0 && envelope.communicator != nullptr) {
-    shown.kind = format::OperationKind::kCollective;
-    shown.tag = static_cast<int32_t>(envelope.communicator->collectives());
-  }
-  const bool can_wait =
-      (operation.flags & (kSendsMessage | kReceivesMessage | kJoinsCollective)) != 0 &&
-      !request.maybe_shared;
-  const PendingTable::Ticket ticket = can_wait ? thread.pending.add(shown) : 0;
-  const uint64_t payload = wildcard
-                               ? reinterpret_cast<uintptr_t>(envelope.communicator)
-                               : (uint64_t{shown.bytes} << 32) | static_cast<uint32_t>(shown.peer);
-  ++thread.live_requests;
-  site.begin_object(*thread.objects, request, operation.flags | (ticket << kRequestFlagBits),
-                    payload);
+  if (ObjectSite* requests = site.object_site(*thread.objects, ObjectKind::kRequest))
+    begin_request(thread, *requests, request, posting_of(operation, site.index()));
 }
 
 // What is left to do once a live request has been taken out of LiveObjects.
@@ -71,36 +30,57 @@ struct EndedRequest {
   uint64_t payload = 0;
   uint32_t flags = 0;
 
+  PendingTable::Ticket ticket() const { return flags >> kRequestFlagBits; }
+
   void forget(Thread& thread, Handle handle) const {
     --thread.live_requests;
-    const PendingTable::Ticket ticket = flags >> kRequestFlagBits;
-    if (ticket != 0) thread.pending.remove(ticket, handle);
+    if (ticket() != 0) thread.pending.remove(ticket(), handle);
   }
 
-  // `site` is the wait or test, and `status` may be empty.
-  void count(Site& site, StatusView status, uint64_t ticks) const {
+  // Before `forget`. `site` is the wait or test, and `status` may be empty.
+  void count(Site& site, Handle handle, StatusView status, uint64_t ticks, Trace* trace) const {
     using format::ChannelKind;
-    const auto peer = static_cast<int32_t>(payload);
-    const uint64_t bytes = payload >> 32;
-    const bool cancelled = (flags & kCancelled) != 0 && status && status.cancelled();
-    if ((flags & kReceivesMessage) != 0) {
-      if (cancelled) return;
-      if ((flags & kFromAnySource) == 0) [[likely]] {
-        site.count_message(ChannelKind::kReceived, peer, status ? status.bytes() : bytes, ticks);
-        return;
+    auto peer = static_cast<int32_t>(payload);
+    uint64_t bytes = payload >> 32;
+    if ((flags & kCancelled) != 0 && status && status.cancelled()) [[unlikely]] {
+      if ((flags & kSendsMessage) != 0)
+        site.count_message(ChannelKind::kSendCancelled, peer, bytes, ticks);
+    } else if ((flags & kReceivesMessage) != 0) {
+      const bool wildcard = (flags & kFromAnySource) != 0;
+      if (wildcard) [[unlikely]] {
+        peer = true_source(reinterpret_cast<Communicator*>(payload), status);
+        bytes = 0;
       }
-      const int32_t source = true_source(reinterpret_cast<Communicator*>(payload), status);
-      site.count_message(ChannelKind::kReceived, source, status ? status.bytes() : 0, ticks)
-          .wildcard = 1;
-    } else if (cancelled && (flags & kSendsMessage) != 0) {
-      site.count_message(ChannelKind::kSendCancelled, peer, bytes, ticks);
-    } else if ((flags >> kRequestFlagBits) != 0) {
+      if (status) bytes = status.bytes();
+      format::MpiChannelRecord& channel =
+          site.count_message(ChannelKind::kReceived, peer, bytes, ticks);
+      if (wildcard) channel.wildcard = 1;
+      if (trace != nullptr) trace_arrival(*trace, ticket(), handle, status, peer, bytes);
+    } else if (ticket() != 0) {
       const bool sends = (flags & kSendsMessage) != 0;
       site.count_message(sends ? ChannelKind::kSendAwaited : ChannelKind::kCollectiveAwaited, peer,
                          bytes, ticks);
     }
   }
+
+ private:
+  static void trace_arrival(Trace& trace, PendingTable::Ticket ticket, Handle handle,
+                            StatusView status, int32_t peer, uint64_t bytes);
 };
+
+// How a wait or test ends a request that LiveObjects::end_if_young does not find.
+struct Completion {
+  bool persistent;  // its handle stays
+  bool internal;    // the library's own call: its requests may share a handle with the job's
+  StatusView status;
+  uint64_t ticks;
+  Trace* trace;
+};
+void complete_request(Thread& thread, Site& site, Handle handle, const void* variable,
+                      const Completion& completion);
+
+// The job has ended a request that the probe did not know.
+void count_unseen_request();
 
 // A persistent request keeps its operation aside, for each start.
 void begin_persistent(Thread& thread, Site& site, Handle handle, const void* variable,
@@ -108,7 +88,7 @@ void begin_persistent(Thread& thread, Site& site, Handle handle, const void* var
 
 // `request` is as it was before the call. Returns the bytes of the operation.
 uint64_t start_persistent(Thread& thread, Site& site, const ObjectRef& request, Handle handle_now,
-                          uint64_t ticks);
+                          uint64_t ticks, Trace* trace);
 
 // False if the probe did not know the request.
 bool free_request(Thread& thread, const ObjectRef& request);

@@ -9,10 +9,11 @@ namespace hpcdiag::probe::mpi {
 uint64_t collective_bytes(Arguments arguments, TypeSizeCache& type_size);
 
 // For a call that both sends and receives, what it sends.
-inline uint64_t payload_bytes(Arguments arguments, TypeSizeCache& type_size) {
+uint64_t payload_bytes(auto arguments, TypeSizeCache& type_size) {
   const CallSpec& spec = arguments.spec;
   if (spec.type == kAbsent && spec.types == kAbsent) return 0;
-  if (spec.category == CallCategory::kCollective) return collective_bytes(arguments, type_size);
+  if (spec.category == CallCategory::kCollective)
+    return collective_bytes(arguments.any(), type_size);
   if (arguments.is_proc_null(spec.dest != kAbsent ? spec.dest : spec.source)) return 0;
   if (const StatusView status = status_of(arguments); status && spec.dest == kAbsent) {
     return status.bytes();

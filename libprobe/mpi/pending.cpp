@@ -28,6 +28,13 @@ uint32_t PendingTable::displace() {
   return slot;
 }
 
+const format::MpiOperation* PendingTable::find(Ticket ticket, uint64_t request) {
+  const format::MpiPendingRecord* table = observe(tables[ticket / kSlots]);
+  if (table == nullptr) return nullptr;
+  const format::MpiOperation& slot = table->slots[ticket % kSlots];
+  return observe(slot.request) == request ? &slot : nullptr;
+}
+
 void PendingTable::remove_elsewhere(Ticket ticket, uint64_t request) {
   format::MpiPendingRecord* table = observe(tables[ticket / kSlots]);
   if (table == nullptr) return;

@@ -14,7 +14,7 @@ class PendingTable {
 
   // Takes the lowest free slot. With none, the upper half turns into a ring, so that both the
   // oldest operations and the newest are there.
-  Ticket add(const format::MpiOperation& operation) {
+  Ticket add(uint64_t request, const format::MpiOperation& operation) {
     if (record_ == nullptr && !open()) [[unlikely]]
       return 0;
     uint32_t slot = lowest_free_;
@@ -22,9 +22,14 @@ class PendingTable {
     lowest_free_ = std::min(slot + 1, kSlots);
     if (slot == kSlots) [[unlikely]]
       slot = displace();
-    record_->slots[slot] = operation;
+    format::MpiOperation& taken = record_->slots[slot];
+    taken = operation;
+    publish(taken.request, request);
     return first_ticket_ + slot;
   }
+
+  // Null if it has lost its slot.
+  static const format::MpiOperation* find(Ticket ticket, uint64_t request);
 
   // The ticket may be another thread's.
   void remove(Ticket ticket, uint64_t request) {

@@ -1,4 +1,5 @@
 // A thread's way from one call to the next: the time in between, and whether it gets anywhere.
+// All of it is for the job's own calls, outside any other.
 #pragma once
 
 #include "libprobe/core/host_calls.hpp"
@@ -6,50 +7,67 @@
 
 namespace hpcdiag::probe::mpi {
 
-struct FinishedCall {
-  uint64_t start;
-  uint64_t ticks;
-  bool fruitless;                  // a test or probe that found nothing
-  const Communicator* collective;  // of a blocking collective
-};
+inline uint64_t io_ticks_so_far() {
+  return thread_io.ticks + thread_io.formatting_ticks;
+}
 
-// For the job's own calls, outside any other.
-inline void count_progress(Thread& thread, Site& site, const FinishedCall& call) {
-  constexpr uint64_t kPollingGapTicks = 4096;  // 1 to 4 microseconds: no time for useful work
+inline void count_passage(format::MpiStretchRecord& stretch, const Timing& timing) {
+  add(stretch.count, 1);
+  add(stretch.ticks, timing.gap);
+}
+
+// For a blocking collective; before count_gap.
+inline void count_collective(Thread& thread, format::MpiStretchRecord& stretch,
+                             const Communicator* communicator) {
+  const format::MpiThreadRecord& record = *thread.record;
+  if (communicator == thread.last_collective &&
+      thread.progress_after_collective == record.progress && record.polls == 0 &&
+      thread.live_requests == 0 && io_ticks_so_far() == thread.io_ticks) {
+    add(stretch.bare_count, 1);
+  }
+  thread.last_collective = communicator;
+  thread.progress_after_collective = record.progress + 1;
+}
+
+// What a brief gap can do without.
+inline void count_gap(Thread& thread, format::MpiStretchRecord& stretch, uint64_t gap) {
+  const auto length = static_cast<double>(static_cast<int64_t>(gap));
+  stretch.squared_ticks += length * length;
+  if (io_ticks_so_far() == thread.io_ticks) [[likely]]
+    return;
+  add(stretch.io_ticks, std::min(io_ticks_so_far() - thread.io_ticks, gap));
+  thread.io_ticks = io_ticks_so_far();
+}
+
+// Nothing useful was done since a poll that found nothing.
+inline bool follows_poll_at_once(const Thread& thread, const Timing& timing) {
+  return thread.record->polls != 0 && timing.gap - timing.preempted < kBriefTicks;
+}
+
+// A test or probe that found nothing. `idle` is from follows_poll_at_once.
+inline void count_fruitless(Thread& thread, format::MpiStretchRecord& stretch, const Timing& timing,
+                            bool idle) {
   format::MpiThreadRecord& record = *thread.record;
-  uint64_t idle = 0;
-  if (record.last_site != format::kNoIndex) [[likely]] {
-    format::MpiStretchRecord& stretch = site.stretch_from(record.last_site);
-    const int64_t gap = std::max<int64_t>(static_cast<int64_t>(call.start - record.left_ticks), 0);
-    add(stretch.count, 1);
-    add(stretch.ticks, gap);
-    stretch.squared_ticks += static_cast<double>(gap) * static_cast<double>(gap);
-    const uint64_t io_ticks = thread_io.ticks + thread_io.formatting_ticks;
-    if (io_ticks != thread.io_ticks) [[unlikely]] {
-      add(stretch.io_ticks, std::min<uint64_t>(io_ticks - thread.io_ticks, gap));
-      thread.io_ticks = io_ticks;
-    } else if (call.collective != nullptr && call.collective == thread.last_collective &&
-               thread.live_requests == 0) {
-      add(stretch.bare_count, 1);
-    }
-    if (call.fruitless && record.polls != 0 && static_cast<uint64_t>(gap) < kPollingGapTicks) {
-      idle = gap;
-      add(stretch.idle_ticks, idle);
-    }
-  }
-  thread_mpi_ticks += call.ticks + idle;
-  thread.last_collective = call.collective;
-  record.last_site = site.index();
-  record.left_ticks = call.start + call.ticks;
-  if (call.fruitless) {
-    if (record.polls == 0) record.polling_since_ticks = call.start;
-    add(record.polls, 1);
-    thread.polled_ticks += call.ticks + idle;
+  if (idle) [[likely]] {
+    add(stretch.idle_ticks, timing.gap);
   } else {
-    record.polls = 0;
-    thread.polled_ticks = 0;
-    add(record.progress, 1);
+    thread.spinning_since = timing.start;
+    if (record.polls == 0) record.polling_since_ticks = timing.start;
   }
+  const uint64_t waited = timing.ticks + (idle ? timing.gap : 0);
+  thread_mpi_ticks += waited;
+  thread.polled_ticks += waited;
+  add(record.polls, 1);
+}
+
+inline void count_fruitful(Thread& thread, const Timing& timing) {
+  format::MpiThreadRecord& record = *thread.record;
+  thread_mpi_ticks += timing.ticks;
+  add(record.progress, 1);
+  if (record.polls == 0) [[likely]]
+    return;
+  record.polls = 0;
+  thread.polled_ticks = 0;
 }
 
 }  // namespace hpcdiag::probe::mpi

@@ -1,59 +1,62 @@
 // Calls that act on existing requests: wait, test, start, cancel and free.
 #pragma once
 
-#include "libprobe/mpi/library.hpp"
 #include "libprobe/mpi/operations.hpp"
 
 namespace hpcdiag::probe::mpi {
 
 // The requests of one call. MPI overwrites their handles, so they are read before it.
+template <class Args>
 class Requests {
  public:
-  Requests(Arguments arguments, Thread& thread, Site& site)
-      : arguments_(arguments), thread_(thread), site_(site) {}
+  Requests(Args arguments, Thread& thread, Site& site, bool internal)
+      : arguments_(arguments), thread_(thread), site_(site), internal_(internal) {}
 
-  uint32_t count() const { return count_; }
+  // A HotCall has checked that there are some and that they fit, and so needs no state here.
+  uint32_t count() const { return Args::kHot ? given() : count_; }
 
   void save() {
     const CallSpec& spec = arguments_.spec;
     const bool by_value = spec.action == Action::kPeek && spec.n == kAbsent;
-    const int count = spec.n == kAbsent ? 1 : arguments_.integer(spec.n);
-    if (count <= 0 || arguments_.address(spec.request) == nullptr) return;
-    first_ = thread_.call.saved_handles;
-    if (!thread_.saved_handles.grow_to(size_t{first_} + count)) [[unlikely]] {
-      return lose(format::Evidence::kLifetimes);
+    if constexpr (!Args::kHot) {
+      if (given() <= 0 || arguments_.address(spec.request) == nullptr) return;
+      first_ = std::max(thread_.call.saved_handles, kHotRequests);
+      if (!thread_.saved_handles.grow_to(size_t{first_} + given())) [[unlikely]]
+        return lose(format::Evidence::kLifetimes);
+      count_ = given();
+      thread_.call.saved_handles = first_ + count_;
     }
-    count_ = count;
-    thread_.call.saved_handles += count_;
+    const uint32_t count = this->count();
     Handle* saved = &thread_.saved_handles[first_];
     format::MpiThreadRecord& record = *thread_.record;
-    const uint32_t shown = site_.internal() ? 0 : format::MpiThreadRecord::kMaxAwaited;
-    for (uint32_t element = 0; element < count_; ++element) {
+    const uint32_t shown = internal_ ? 0 : format::MpiThreadRecord::kMaxAwaited;
+    for (uint32_t element = 0; element < count; ++element) {
       const Handle handle = by_value ? arguments_.handle(kRequest, spec.request)
                                      : arguments_.handle_at(kRequest, variable(element));
       saved[element] = handle;
-      if (element < shown) record.awaited[element] = handle;
+      if (Args::kHot || element < shown) record.awaited[element] = handle;
     }
-    if (shown != 0) record.awaited_count = count_;
+    if (shown != 0) record.awaited_count = count;
   }
 
   // Follows what the call did to them in `ticks`. Returns the bytes of the operations it started.
-  uint64_t follow(bool succeeded, uint64_t ticks) {
+  uint64_t follow(bool succeeded, uint64_t ticks, Trace* trace) {
     const Action action = arguments_.spec.action;
     if (action == Action::kComplete) {
-      complete(succeeded, ticks);
+      complete(succeeded, ticks, trace);
       return 0;
     }
-    if (!succeeded || (site_.internal() && action != Action::kFreeRequest)) return 0;
+    if (!succeeded || (internal_ && action != Action::kFreeRequest)) return 0;
     uint64_t bytes = 0;
     for_each_reported([&](const ObjectRef& request, size_t /*status*/) {
       if (action == Action::kStart) {
         bytes += start_persistent(thread_, site_, request,
-                                  arguments_.handle_at(kRequest, request.variable), ticks);
+                                  arguments_.handle_at(kRequest, request.variable), ticks, trace);
       } else if (action != Action::kFreeRequest) {
         settle_request(thread_, request, action == Action::kCancel);
-      } else if (!(site_.internal() && request.maybe_shared) && !free_request(thread_, request)) {
-        count_unseen();
+      } else if (!(internal_ && request.maybe_shared) && !free_request(thread_, request) &&
+                 !internal_) {
+        count_unseen_request();
       }
     });
     return bytes;
@@ -61,6 +64,10 @@ class Requests {
 
  private:
   static constexpr auto kRequest = ObjectKind::kRequest;
+
+  int given() const {
+    return arguments_.spec.n == kAbsent ? 1 : arguments_.integer(arguments_.spec.n);
+  }
 
   const void* variable(uint32_t element) const {
     return arguments_.variable(kRequest, arguments_.spec.request, element);
@@ -72,7 +79,7 @@ class Requests {
     if (!arguments_.fortran()) return 0;
     if (abi.name != format::MpiAbi::kMpich) return 1;
     const auto nulled = [this](int64_t element) {
-      return element >= 0 && element < count_ && arguments_.is_null_request(variable(element)) &&
+      return element >= 0 && element < count() && arguments_.is_null_request(variable(element)) &&
              thread_.saved_handles[first_ + element] != abi[kRequest].null;
     };
     int64_t for_zero = 0;
@@ -89,43 +96,41 @@ class Requests {
   void for_each_reported(Visitor visit, bool succeeded = true) const {
     const CallSpec& spec = arguments_.spec;
     const auto output = [this](Position position, int fallback) {
-      const int* value = position == kAbsent ? nullptr : arguments_.address<int>(position);
+      const int* value = position == kAbsent ? nullptr : arguments_.template address<int>(position);
       return value == nullptr ? fallback : *value;
     };
     if (succeeded && output(spec.flag, 1) == 0) return;
     const Position listed = spec.index != kAbsent ? spec.index : spec.indices;
-    const int* indices = succeeded && listed != kAbsent ? arguments_.address<int>(listed) : nullptr;
+    const int* indices =
+        succeeded && listed != kAbsent ? arguments_.template address<int>(listed) : nullptr;
+    const int64_t count = this->count();
     const int64_t reported =
-        indices == nullptr ? count_ : std::min<int64_t>(output(spec.outcount, 1), count_);
+        indices == nullptr ? count : std::min<int64_t>(output(spec.outcount, 1), count);
     const int64_t first_index = indices == nullptr ? 0 : index_base(indices, reported);
     for (int64_t at = 0; at < reported; ++at) {
       const int64_t element = indices == nullptr ? at : indices[at] - first_index;
-      if (element < 0 || element >= count_) continue;  // MPI_UNDEFINED
+      if (element < 0 || element >= count) continue;  // MPI_UNDEFINED
       const Handle handle = thread_.saved_handles[first_ + element];
-      if (handle != abi[kRequest].null) visit(request_ref(handle, variable(element)), at);
+      if (handle != abi[kRequest].null) [[likely]]
+        visit(request_ref(handle, variable(element)), at);
     }
   }
 
-  void complete(bool succeeded, uint64_t ticks) {
+  void complete(bool succeeded, uint64_t ticks, Trace* trace) {
     const StatusView statuses = succeeded ? status_of(arguments_) : StatusView();
     const auto end = [&](const ObjectRef& request, size_t status) {
       // An ordinary request is over when its handle has become null, even if the call failed. A
       // persistent one keeps its handle.
       const bool ordinary = arguments_.is_null_request(request.variable);
       if (!ordinary && !succeeded && !failure_ends_persistent()) return;
-      EndedRequest ended;
-      bool ends = false;
-      const bool found = thread_.objects->visit(request, [&](LiveObject& object, auto& /*origin*/) {
-        ended = {object.payload, object.flags};
-        // The library's own requests are not followed, and may share a handle with the job's.
-        ends = ordinary ? !site_.internal() || object.variable == request.variable
-                        : (object.flags & kStarted) != 0;
-        return ends;
-      });
-      if (!found && ordinary) count_unseen();
-      if (!ends) return;
+      LiveObject object;
+      if (!ordinary || internal_ || !thread_.objects->end_if_young(request, object)) [[unlikely]] {
+        return complete_request(thread_, site_, request.handle, request.variable,
+                                {!ordinary, internal_, statuses[status], ticks, trace});
+      }
+      const EndedRequest ended{object.payload, object.flags};
+      ended.count(site_, request.handle, statuses[status], ticks, trace);
       ended.forget(thread_, request.handle);
-      if (!site_.internal()) ended.count(site_, statuses[status], ticks);
     };
     for_each_reported(end, succeeded);
   }
@@ -136,13 +141,10 @@ class Requests {
     return spec.flag == kAbsent && spec.index == kAbsent && spec.indices == kAbsent;
   }
 
-  void count_unseen() const {
-    if (!site_.internal()) __atomic_fetch_add(&mpi_record().unseen_requests, 1, __ATOMIC_RELAXED);
-  }
-
-  Arguments arguments_;
+  Args arguments_;
   Thread& thread_;
   Site& site_;
+  bool internal_;
   uint32_t first_ = 0;  // in Thread::saved_handles
   uint32_t count_ = 0;
 };

@@ -26,9 +26,9 @@ uint64_t pair_key(uint32_t high, uint32_t low) {
 
 }  // namespace
 
-uint64_t TypeSizeCache::refill(Handle type, uint32_t frees) {
+uint64_t TypeSizeCache::refill(Handle type, uint32_t epoch) {
   type_ = type;
-  frees_ = frees;
+  epoch_ = epoch;
   bytes_ = query::type_bytes(type);
   return bytes_;
 }
@@ -41,6 +41,7 @@ Site* Site::create(const CallSpec& spec, const void* caller, uint32_t thread, bo
   if (site->internal_) return site;
 
   site->parts_ = &parts;
+  site->stretch_ = &parts.unrecorded;
   site->caller_ = frame_of(caller);
   site->function_ = store_text(spec.name);
   format::MpiSiteRecord record{};
@@ -81,24 +82,29 @@ bool Site::select_calls(uint32_t size_class, uint32_t group, uint32_t region) {
 
 void Site::select_stretch(uint32_t from_site) {
   constexpr size_t kMaxStretches = 4096;
-  const uint64_t key = pair_key(index_, from_site);
-  if (format::MpiStretchRecord** known = parts_->stretches.find(key)) {
+  from_site_ = from_site;
+  stretch_ = &parts_->unrecorded;
+  if (from_site == format::kNoIndex) return;
+  format::MpiStretchRecord** known = parts_->stretches.find(pair_key(index_, from_site));
+  if (known == nullptr && parts_->stretches.size() >= kMaxStretches) {
+    from_site = format::kNoIndex;
+    known = parts_->stretches.find(pair_key(index_, from_site));
+  }
+  if (known != nullptr) {
     stretch_ = *known;
     return;
   }
-  if (parts_->stretches.size() >= kMaxStretches && from_site != format::kNoIndex)
-    return select_stretch(format::kNoIndex);
   format::MpiStretchRecord empty{};
   empty.from_site = from_site;
   empty.to_site = index_;
   stretch_ = Table<format::MpiStretchRecord>::append(empty, Evidence::kWaits).record;
-  if (!parts_->stretches.insert(key, stretch_)) lose(Evidence::kWaits);
+  if (!parts_->stretches.insert(pair_key(index_, from_site), stretch_)) lose(Evidence::kWaits);
 }
 
-bool Site::add_object_site(LiveObjects& objects, ObjectKind kind, ObjectSite*& made) {
-  made = objects.add_site(kind, caller_, function_);
+ObjectSite* Site::add_object_site(LiveObjects& objects, ObjectKind kind) {
+  ObjectSite* made = objects.add_site(kind, caller_, function_);
   if (made == nullptr) lose(Evidence::kLifetimes);
-  return made != nullptr;
+  return made;
 }
 
 }  // namespace hpcdiag::probe::mpi

@@ -5,6 +5,7 @@
 #include "libprobe/core/region.hpp"
 #include "libprobe/mpi/abi.hpp"
 #include "libprobe/mpi/channels.hpp"
+#include "libprobe/mpi/epoch.hpp"
 
 namespace hpcdiag::probe::mpi {
 
@@ -24,28 +25,36 @@ inline constexpr int kRequestFlagBits = 8;
 class TypeSizeCache {
  public:
   uint64_t bytes(Handle type) {
-    const uint32_t frees = types_freed.load(std::memory_order_relaxed);
-    return type == type_ && frees == frees_ ? bytes_ : refill(type, frees);
+    const uint32_t epoch = Epoch::current();
+    return type == type_ && epoch == epoch_ ? bytes_ : refill(type, epoch);
   }
 
-  // Its handle may come back as another type.
-  static void type_was_freed() { types_freed.fetch_add(1, std::memory_order_relaxed); }
-
  private:
-  uint64_t refill(Handle type, uint32_t frees);
+  uint64_t refill(Handle type, uint32_t epoch);
 
-  static inline std::atomic<uint32_t> types_freed{0};
   Handle type_ = 0;
   uint64_t bytes_ = 0;
-  uint32_t frees_ = 0;
+  uint32_t epoch_ = 0;
 };
 
 // Finds the records of one thread's sites.
 struct SiteParts {
   HashMap<format::MpiCallsRecord*> calls;
   HashMap<format::MpiStretchRecord*> stretches;
+  format::MpiStretchRecord unrecorded{};  // before a thread's first call, and without memory
+
   ChannelIndex channels;
 };
+
+inline void add_message(format::MpiChannelRecord& channel, uint64_t bytes, uint64_t ticks) {
+  add(channel.count, 1);
+  add(channel.bytes, bytes);
+  add(channel.ticks, ticks);
+}
+
+inline uint16_t origin_flags_of(uint32_t request_flags) {
+  return (request_flags & kUnsettledReceive) != 0 ? format::kReceives : 0;
+}
 
 class Site {
  public:
@@ -58,7 +67,12 @@ class Site {
   bool internal() const { return internal_; }
   uint32_t index() const { return index_; }
 
-  void count_call(uint64_t bytes, uint64_t ticks, uint32_t group) {
+  format::MpiCallsRecord* latest_calls() const { return calls_; }
+  format::MpiChannelRecord* latest_channel(format::ChannelKind kind) const {
+    return channels_[static_cast<size_t>(kind)];
+  }
+
+  void count_call(uint64_t bytes, uint64_t ticks, bool measured, uint32_t group) {
     const uint32_t size_class = format::size_class(bytes);
     if (calls_ == nullptr || calls_->size_class != size_class || calls_->group != group ||
         calls_->region != current_region) [[unlikely]] {
@@ -68,6 +82,7 @@ class Site {
     add(calls.count, 1);
     add(calls.bytes, bytes);
     add(calls.ticks, ticks);
+    if (!measured) return;
     if (ticks < calls.shortest_ticks) [[unlikely]] {
       calls.shortest_ticks = ticks;
       if (calls.quick_ticks > 2 * ticks * calls.quick_count) {
@@ -83,7 +98,7 @@ class Site {
   }
 
   format::MpiStretchRecord& stretch_from(uint32_t from_site) {
-    if (stretch_ == nullptr || stretch_->from_site != from_site) [[unlikely]]
+    if (from_site_ != from_site) [[unlikely]]
       select_stretch(from_site);
     return *stretch_;
   }
@@ -91,21 +106,24 @@ class Site {
   // Counts one message, and returns its channel.
   format::MpiChannelRecord& count_message(format::ChannelKind kind, int32_t peer, uint64_t bytes,
                                           uint64_t ticks) {
-    format::MpiChannelRecord*& channel = channels_[static_cast<size_t>(kind)];
-    if (channel == nullptr || channel->peer != peer) [[unlikely]]
-      channel = &parts_->channels.find(index_, kind, peer);
-    add(channel->count, 1);
-    add(channel->bytes, bytes);
-    add(channel->ticks, ticks);
-    return *channel;
+    format::MpiChannelRecord*& latest = channels_[static_cast<size_t>(kind)];
+    if (latest == nullptr || latest->peer != peer) [[unlikely]]
+      latest = &parts_->channels.find(index_, kind, peer);
+    add_message(*latest, bytes, ticks);
+    return *latest;
+  }
+
+  // Null when memory has run out.
+  ObjectSite* object_site(LiveObjects& objects, ObjectKind kind) {
+    ObjectSite*& made = made_[kind == ObjectKind::kRequest ? 0 : 1];
+    if (made == nullptr) [[unlikely]]
+      made = add_object_site(objects, kind);
+    return made;
   }
 
   void begin_object(LiveObjects& objects, const ObjectRef& ref, uint32_t flags, uint64_t payload) {
-    ObjectSite*& made = made_[ref.kind == ObjectKind::kRequest ? 0 : 1];
-    if (made == nullptr && !add_object_site(objects, ref.kind, made)) [[unlikely]]
-      return;
-    objects.begin(*made, ref, flags, payload,
-                  (flags & kUnsettledReceive) != 0 ? format::kReceives : 0);
+    if (ObjectSite* made = object_site(objects, ref.kind))
+      objects.begin(*made, ref, flags, payload, origin_flags_of(flags));
   }
 
   TypeSizeCache type_size;
@@ -113,11 +131,12 @@ class Site {
  private:
   bool select_calls(uint32_t size_class, uint32_t group, uint32_t region);
   void select_stretch(uint32_t from_site);
-  bool add_object_site(LiveObjects& objects, ObjectKind kind, ObjectSite*& made);
+  ObjectSite* add_object_site(LiveObjects& objects, ObjectKind kind);
 
   format::MpiCallsRecord* calls_ = nullptr;
   format::MpiStretchRecord* stretch_ = nullptr;
-  std::array<ObjectSite*, 2> made_{};  // requests, and the one other kind that a call can make
+  uint32_t from_site_ = format::kNoIndex;  // of that stretch
+  std::array<ObjectSite*, 2> made_{};      // requests, and the one other kind that a call can make
   uint32_t index_ = format::kNoIndex;
   bool internal_ = false;
   std::array<format::MpiChannelRecord*, format::kChannelKinds> channels_{};

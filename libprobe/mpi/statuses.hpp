@@ -10,8 +10,9 @@
 
 namespace hpcdiag::probe::mpi {
 
-// Set for good by the first request whose arguments may not tell enough: a receive from any source
-// or into a large buffer, or one that is cancelled. Until then waits and tests need no statuses.
+// Set for good by the first request whose arguments may not tell enough: a receive from any source,
+// with any tag or into a large buffer, or one that is cancelled. Until then waits and tests need no
+// statuses.
 inline std::atomic<bool> completions_need_statuses{false};
 
 class StatusView {
@@ -25,6 +26,7 @@ class StatusView {
   }
 
   int source() const { return fields_[abi.status.source]; }
+  int tag() const { return fields_[abi.status.source + 1]; }
   bool cancelled() const { return (fields_[abi.status.cancelled] & 1) != 0; }
   uint64_t bytes() const {
     const int32_t* halves = fields_ + abi.status.bytes;
@@ -36,7 +38,7 @@ class StatusView {
   const int32_t* fields_ = nullptr;
 };
 
-inline bool status_is_ignored(Arguments arguments) {
+bool status_is_ignored(auto arguments) {
   const auto status = reinterpret_cast<Word>(arguments.address(arguments.spec.status));
   if (!arguments.fortran()) return status == abi.status_ignore;
   return std::any_of(
@@ -45,9 +47,9 @@ inline bool status_is_ignored(Arguments arguments) {
 }
 
 // Empty where the call has none, or ignores it.
-inline StatusView status_of(Arguments arguments) {
+StatusView status_of(auto arguments) {
   if (arguments.spec.status == kAbsent || status_is_ignored(arguments)) return {};
-  return StatusView(arguments.address<int32_t>(arguments.spec.status));
+  return StatusView(arguments.template address<int32_t>(arguments.spec.status));
 }
 
 // Room for statuses that the job ignores. It never moves: MPI may be writing to it from a call

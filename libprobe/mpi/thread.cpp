@@ -15,7 +15,10 @@ void Thread::adopted() {
     index_ = added.index;
     objects = LiveObjects::create();
   }
+  saved_handles.grow_to(kHotRequests);
   call = {};
+  shortcuts.break_off();
+  stopwatch.reset();
   polled_ticks = 0;
   io_ticks = thread_io.ticks + thread_io.formatting_ticks;
   last_collective = nullptr;

@@ -4,27 +4,29 @@
 #include "libprobe/core/per_thread.hpp"
 #include "libprobe/mpi/communicator.hpp"
 #include "libprobe/mpi/pending.hpp"
-#include "libprobe/mpi/site.hpp"
-#include "libprobe/mpi/statuses.hpp"
+#include "libprobe/mpi/shortcut.hpp"
 
 namespace hpcdiag::probe::mpi {
 
 // A call in progress. An exception or a longjmp out of an error handler leaves it behind, which
 // shows when the next call's frame is no deeper.
 struct OpenCall {
+  static constexpr uint16_t kNoFunction = UINT16_MAX;
   uintptr_t frame = 0;  // 0 outside MPI
   Handle freed = 0;     // the handle it frees, if any
   uint32_t site = format::kNoIndex;
   uint32_t saved_handles = 0;  // how much of Thread::saved_handles it and its callers use
-  uint16_t function = 0;
-  bool fortran = false;
+  uint16_t fortran_function = kNoFunction;  // CallSpec::id, if it came through a Fortran name
 };
+
+// The start of Thread::saved_handles is kept for a HotCall, which takes no more requests than this.
+inline constexpr uint32_t kHotRequests = format::MpiThreadRecord::kMaxAwaited;
 
 class Thread {
  public:
   void adopted();
 
-  bool usable() const { return objects != nullptr; }
+  bool usable() const { return objects != nullptr && saved_handles.size() >= kHotRequests; }
   bool in_call() const { return call.frame != 0; }
 
   // Null when memory has run out.
@@ -33,24 +35,22 @@ class Thread {
     return known != nullptr ? *known : add_site(spec, caller, nested);
   }
 
-  // Of a call outside any other; null until `site` has made it.
-  Site* known_site(const CallSpec& spec, const void* caller) const {
-    Site** known = sites_.find(key_of(spec, caller, false));
-    return known != nullptr ? *known : nullptr;
-  }
-
   OpenCall call;
   format::MpiThreadRecord* record = nullptr;
   LiveObjects* objects = nullptr;
   Array<Handle> saved_handles;  // requests as they were before the calls in progress
+  Stopwatch stopwatch;
+  Shortcuts shortcuts;
+  Trace trace;
   CommunicatorCache communicators;
   PendingTable pending;
   SpareStatuses spare_statuses;
-  int64_t live_requests = 0;  // begun here less ended here
-  uint64_t polled_ticks = 0;  // of the current run of fruitless polls
-  uint64_t io_ticks = 0;      // its file I/O up to its latest call
-  // Where its latest call was a blocking collective.
-  const Communicator* last_collective = nullptr;
+  int64_t live_requests = 0;    // begun here less ended here
+  uint64_t polled_ticks = 0;    // of the current run of fruitless polls
+  uint64_t spinning_since = 0;  // the start of those of them that followed each other at once
+  uint64_t io_ticks = 0;        // its file I/O up to its latest call
+  const Communicator* last_collective = nullptr;  // of its latest blocking collective
+  uint64_t progress_after_collective = 0;
 
  private:
   static uint64_t key_of(const CallSpec& spec, const void* caller, bool nested) {

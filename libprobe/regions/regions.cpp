@@ -10,6 +10,7 @@
 #include "libprobe/core/process.hpp"
 #include "libprobe/core/region.hpp"
 #include "libprobe/core/table.hpp"
+#include "libprobe/core/timeline.hpp"
 #include "libprobe/core/warning.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming,bugprone-reserved-identifier)
@@ -162,7 +163,14 @@ class OpenRegions {
   void end_innermost() {
     const Pass& pass = passes_[--depth_];
     if (pass.record == nullptr) return;
-    increase(pass.record->ticks, ticks_since(pass.ticks));
+    const uint64_t elapsed = ticks_since(pass.ticks);
+    if (timeline::wants(elapsed, pass.number)) {
+      timeline::add({pass.ticks, pass.ticks + elapsed, 0, current_region - 1, 0, 0, 0, 0,
+                     format::EventKind::kRegion, format::Direction::kNone, 0});
+    } else {
+      timeline::count_skipped(1);
+    }
+    increase(pass.record->ticks, elapsed);
     increase(pass.record->mpi_ticks, thread_mpi_ticks - pass.mpi_ticks);
     increase(pass.record->io_ticks, thread_io_ticks() - pass.io_ticks);
     increase(pass.record->open_ticks, -pass.ticks);

@@ -1,4 +1,7 @@
-"""Writes the probe's MPI entry points from the table of calls: mpi_wrappers.py TABLE OUTPUT."""
+"""Writes the probe's MPI entry points from the table of calls.
+
+usage: mpi_wrappers.py TABLE OUTPUT HOT_OUTPUT
+"""
 
 import re
 import sys
@@ -35,6 +38,7 @@ def with_other_forms(call: Call) -> Iterator[Call]:
     if "forms" not in call.options:
         return
     stem = call.name[len("MPI_"):]
+    call = call._replace(options=[option for option in call.options if option != "hot"])
     yield call._replace(name=f"MPI_I{stem.lower()}", parameters=call.parameters + ["+request"])
     persistent = call.parameters + ["_", "+persistent"]
     yield call._replace(name=f"MPI_{stem}_init", parameters=persistent)
@@ -100,6 +104,10 @@ def spec(call: Call, number: int, parameters: List[str]) -> str:
     return "{" + ", ".join(fields) + "}"
 
 
+def is_hot(call: Call, entry: Entry) -> bool:
+    return "hot" in call.options and entry.symbol in (call.name, call.name.lower() + "_")
+
+
 def entry_point(call: Call, entry: Entry, spec_name: str, parameters: List[str]) -> str:
     arity = len(parameters) + (1 + parameters.count("str") if entry.fortran else 0)
     words = [f"a{position}" for position in range(arity)]
@@ -108,36 +116,37 @@ def entry_point(call: Call, entry: Entry, spec_name: str, parameters: List[str])
     synchronous = "nullptr"
     if "standard" in call.options:
         synchronous = '"' + re.sub("([sS])end", r"\1send", entry.symbol) + '"'
-    hot = "hot" in call.options and entry.symbol in (call.name, call.name.lower() + "_")
+    hot = is_hot(call, entry)
     return (
         f"HPCDIAG_EXPORT {'[[gnu::flatten]] ' if hot else ''}"
         f"Word {entry.symbol}({', '.join('Word ' + word for word in words)}) {{\n"
         "  static void* next = nullptr;\n"
         f'  static constexpr Entry entry{{&{spec_name}, "{entry.symbol}", {synchronous}, &next,\n'
-        f"                               {arity}, {error}, {large}}};\n"
+        f"                               {arity}, {error}, {large}, {str(hot).lower()}}};\n"
         f"  std::array<Word, passed_words({arity})> words = {{{', '.join(words)}}};\n"
-        f"  return {'intercept_inline(entry, words' if hot else 'intercept(entry, words.data()'},\n"
+        f"  return {'intercept_hot<entry>(' if hot else 'intercept(entry, '}words.data(),\n"
         "      __builtin_return_address(0), reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa()));\n"
         "}"
     )
 
 
-def source(calls: List[Call]) -> Iterator[str]:
+def source(calls: List[Call], hot: bool) -> Iterator[str]:
     yield "// Generated from calls.txt by mpi_wrappers.py."
-    yield '#include "libprobe/mpi/intercept.hpp"'
+    yield f'#include "libprobe/mpi/{"hot_call" if hot else "entry"}.hpp"'
     yield "namespace hpcdiag::probe::mpi {"
     for number, call in enumerate(calls):
         in_fortran = [parameter for parameter in call.parameters if parameter != "argv"]
-        yield f"constexpr CallSpec kC{number}{spec(call, number, call.parameters)};"
-        yield f"constexpr CallSpec kFortran{number}{spec(call, number, in_fortran)};"
-        for entry in entries(call):
-            if entry.fortran:
-                yield entry_point(call, entry, f"kFortran{number}", in_fortran)
-            else:
-                yield entry_point(call, entry, f"kC{number}", call.parameters)
-    enders = ", ".join(f'"{call.name}"' for call in calls if ends_objects(call))
-    yield f"constexpr const char* kEnders[] = {{{enders}}};"
-    yield "std::span<const char* const> functions_that_end_objects() { return kEnders; }"
+        for fortran, name, parameters in ((False, f"kC{number}", call.parameters),
+                                          (True, f"kFortran{number}", in_fortran)):
+            chosen = [entry for entry in entries(call)
+                      if entry.fortran == fortran and is_hot(call, entry) == hot]
+            if chosen:
+                yield f"constexpr CallSpec {name}{spec(call, number, parameters)};"
+            yield from (entry_point(call, entry, name, parameters) for entry in chosen)
+    if not hot:
+        enders = ", ".join(f'"{call.name}"' for call in calls if ends_objects(call))
+        yield f"constexpr const char* kEnders[] = {{{enders}}};"
+        yield "std::span<const char* const> functions_that_end_objects() { return kEnders; }"
     yield "}"
 
 
@@ -147,4 +156,6 @@ def ends_objects(call: Call) -> bool:
 
 
 if __name__ == "__main__":
-    Path(sys.argv[2]).write_text("\n".join(source(read_table(Path(sys.argv[1])))) + "\n")
+    table = read_table(Path(sys.argv[1]))
+    Path(sys.argv[2]).write_text("\n".join(source(table, hot=False)) + "\n")
+    Path(sys.argv[3]).write_text("\n".join(source(table, hot=True)) + "\n")

@@ -1,5 +1,7 @@
 """Prints results as Markdown tables, and keeps track of missed targets."""
 
+from typing import Optional
+
 
 class Table:
     def __init__(self, title: str, *columns: str) -> None:
@@ -7,11 +9,14 @@ class Table:
         self._rows = [[*columns, "Target"]]
         self.missed = False
 
-    def add(self, *cells: str, met: bool) -> None:
-        self._rows.append([*cells, "met" if met else "MISSED"])
-        self.missed |= not met
+    def add(self, *cells: str, met: Optional[bool]) -> None:
+        """`met` is None for a row that has no target."""
+        self._rows.append([*cells, "" if met is None else "met" if met else "MISSED"])
+        self.missed |= met is False
 
     def show(self) -> None:
+        if len(self._rows) == 1:
+            return
         widths = [max(map(len, column)) for column in zip(*self._rows)]
         header, *rows = self._rows
         print(f"\n{self._title}\n")

@@ -1,0 +1,25 @@
+// Where every generated entry point leads. Hundreds of them include only this, so it stays small.
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "libprobe/core/system.hpp"
+#include "libprobe/mpi/call_spec.hpp"
+
+namespace hpcdiag::probe::mpi {
+
+// Calls are passed on with one of three numbers of arguments; the callee ignores the extra ones.
+constexpr size_t passed_words(size_t arity) {
+  if (arity <= 6) return 6;
+  return arity <= 8 ? 8 : 16;
+}
+
+// Records the call and passes it to the next definition of the same symbol. `frame` is the caller's
+// stack pointer.
+Word intercept(const Entry& entry, Word* words, const void* caller, uintptr_t frame);
+
+// The C names, from the table.
+std::span<const char* const> functions_that_end_objects();
+
+}  // namespace hpcdiag::probe::mpi

@@ -1,0 +1,63 @@
+"""Reads the probe's own records out of a capture, for what no report shows exactly."""
+
+import struct
+from pathlib import Path
+from typing import Iterator
+
+Record = dict[str, int]
+HEADER_BYTES = 64
+
+# A table's kind, and the struct format and names of its first fields: see libprobe/format.
+TABLES = {
+    "process": (2, "64x5Q", "start_unix_ns start_ns start_ticks last_ns last_ticks"),
+    "timeline": (11, "6Q", "budget_bytes capacity events skipped head_end_ticks cut_end_ticks"),
+    "events": (12, "3Q2I2iI2B", "start end bytes subject tid peer tag communicator kind direction"),
+    "sites": (101, "8x2I", "name_first name_count"),
+    "calls": (102, "2I5Q", "site size_class count bytes ticks shortest_ticks longest_ticks"),
+    "channels": (106, "2I2i2I3Q", "site kind peer tag communicator wildcard count bytes ticks"),
+    "stretches": (107, "2I2Q8x3Q", "from_site to_site count ticks io_ticks bare_count idle_ticks"),
+}
+
+
+class Image:
+    """The records of one process."""
+
+    def __init__(self, data: bytes) -> None:
+        self.size = len(data)
+        self._sections: list[tuple[int, int, int, bytes]] = []
+        at = HEADER_BYTES
+        while at < len(data):
+            kind, record_size, length, count = struct.unpack_from("<8xH2x3I", data, at)
+            first = at + HEADER_BYTES
+            records = data[first:first + count * record_size]
+            self._sections.append((kind, length, record_size, records))
+            at += length
+
+    def __getitem__(self, table: str) -> list[Record]:
+        wanted, layout, names = TABLES[table]
+        return [dict(zip(names.split(), struct.unpack_from("<" + layout, data, at)))
+                for kind, _, size, data in self._sections if kind == wanted
+                for at in range(0, len(data), size)]
+
+    def bytes_of(self, table: str) -> int:
+        return sum(length for kind, length, _, _ in self._sections if kind == TABLES[table][0])
+
+    def functions(self) -> list[str]:
+        """The MPI function of each site."""
+        text = b"".join(data for kind, _, _, data in self._sections if kind == 1)
+        return [text[site["name_first"]:][:site["name_count"]].decode() for site in self["sites"]]
+
+    def seconds(self, ticks: int) -> float:
+        process = self["process"][0]
+        return (ticks * (process["last_ns"] - process["start_ns"])
+                / (process["last_ticks"] - process["start_ticks"]) / 1e9)
+
+
+def images(capture: Path) -> Iterator[Image]:
+    for path in sorted(capture.rglob("*.hpcd")):
+        data = path.read_bytes()
+        at = 0
+        while (at := data.find(b"HPCDIAG\n", at)) >= 0:
+            (length,) = struct.unpack_from("<Q", data, at + 16)
+            yield Image(data[at:at + length])
+            at += length

@@ -1,0 +1,128 @@
+"""What hpcdiag costs real programs: latency, run time, CPU time, start, finish and report."""
+
+import re
+import shutil
+import statistics
+import sys
+import time
+from functools import partial
+from pathlib import Path
+from typing import Callable, Sequence
+
+from common.measure import argument_parser, interleave, minima, workspace
+from common.table import Table, exit_status
+from support import applications
+from support.hpcdiag import Hpcdiag
+from support.mpi import Mpi, find_mpi, installed_mpis
+from support.paths import HPCDIAG
+from support.process import Command, Word, run
+
+MAX_LATENCY_RISE = 0.10
+MAX_CPU_SHARE = 0.01
+MAX_START_S = 0.1
+MAX_REPORT_S = 1.0
+TIMEOUT_S = 600
+ENVIRONMENT = {"OMPI_MCA_mpi_yield_when_idle": "0", **applications.ONE_THREAD}
+NETPIPE = {"openmpi": "NPopenmpi", "mpich": "NPmpich2"}
+APPLICATIONS: dict[str, Callable[[Path], applications.Application]] = {
+    "lammps": partial(applications.lammps, steps=2500),
+    "gromacs": partial(applications.gromacs, steps=2000),
+    "hpcc": applications.hpcc,
+}
+PARTS = ["latency", "start", *APPLICATIONS]
+
+
+def seconds(hpcdiag: Hpcdiag, command: Command) -> float:
+    start = time.monotonic()
+    run(command, env=ENVIRONMENT, cwd=hpcdiag.folder, timeout=TIMEOUT_S).expect(0)
+    return time.monotonic() - start
+
+
+def recording(hpcdiag: Hpcdiag) -> list[Word]:
+    """The words that record one rank, with no analysis after it, into an empty `capture`."""
+    shutil.rmtree(hpcdiag.folder / "capture", ignore_errors=True)
+    return [HPCDIAG, "exec", "-o", hpcdiag.folder / "capture", "--"]
+
+
+def bare_and_recorded(hpcdiag: Hpcdiag, measure: Callable[[Sequence[Word]], float]
+                      ) -> dict[str, Callable[[], float]]:
+    return {"bare": lambda: measure([]), "hpcdiag": lambda: measure(recording(hpcdiag))}
+
+
+def measure_latency(table: Table, hpcdiag: Hpcdiag, mpi: Mpi, rounds: int) -> None:
+    def latency_ns(prefix: Sequence[Word]) -> float:
+        seconds(hpcdiag, mpi.launch(2, *prefix, NETPIPE[mpi.name], "-l", 1, "-u", 1, "-p", 0,
+                                    "-n", 50_000, "-o", "np.out"))
+        # The column of seconds is rounded to 10 ns, so this takes the rate, in 2^20 bits a second.
+        return 8e9 / (float((hpcdiag.folder / "np.out").read_text().split()[1]) * 2**20)
+
+    ns = interleave(bare_and_recorded(hpcdiag, latency_ns), 3 * rounds)
+    # The host may move the cores nearer to each other, so the least would compare unlike runs.
+    bare, recorded = statistics.median(ns["bare"]), statistics.median(ns["hpcdiag"])
+    table.add(mpi.name, *(f"{statistics.median(each):.0f} ({min(each):.0f}-{max(each):.0f})"
+                          for each in ns.values()),
+              f"{recorded / bare - 1:.1%}", met=recorded <= (1 + MAX_LATENCY_RISE) * bare)
+
+
+def measure_start(table: Table, hpcdiag: Hpcdiag, mpi: Mpi, rounds: int) -> None:
+    program = mpi.compile(Path(__file__).parent / "programs" / "empty.c")
+    wall = minima(bare_and_recorded(
+        hpcdiag, lambda prefix: seconds(hpcdiag, mpi.launch(1, *prefix, program))), rounds)
+    added = wall["hpcdiag"] - wall["bare"]
+    table.add(mpi.name, f"{1000 * wall['bare']:.0f}", f"{1000 * added:.0f}",
+              met=added <= MAX_START_S)
+
+
+def probe_share(hpcdiag: Hpcdiag, command: Command) -> float:
+    """Of perf's samples: those in the probe, and all on a thread or process named hpcdiag."""
+    seconds(hpcdiag, ["perf", "record", "-q", "-e", "cpu-clock", "-F", 2000, "-o", "perf.data",
+                      "--no-buildid", "--", *command])
+    lines = run(["perf", "report", "-i", "perf.data", "--stdio", "-q", "-F", "sample,comm,dso"],
+                cwd=hpcdiag.folder, timeout=TIMEOUT_S).expect(0).stdout
+    samples = [(int(count), place) for count, place in re.findall(r"(?m)^\s*(\d+)\s+(.*)$", lines)]
+    own = sum(count for count, place in samples if "hpcdiag" in place)
+    return own / sum(count for count, _ in samples)
+
+
+def measure_application(table: Table, hpcdiag: Hpcdiag, name: str, rounds: int) -> None:
+    mpi, application = find_mpi("openmpi"), APPLICATIONS[name](hpcdiag.folder)
+
+    def job(prefix: Sequence[Word]) -> Command:
+        return mpi.launch(2, *prefix, *application.command)
+
+    wall = interleave(bare_and_recorded(hpcdiag, lambda prefix: seconds(hpcdiag, job(prefix))),
+                      rounds)
+    share = probe_share(hpcdiag, job(recording(hpcdiag)))
+    report = seconds(hpcdiag, [HPCDIAG, "report", "capture"])
+    table.add(name, *(f"{min(each):.2f}-{max(each):.2f}" for each in wall.values()),
+              f"{min(wall['hpcdiag']) / min(wall['bare']) - 1:+.1%}", f"{share:.2%}",
+              f"{report:.2f}", met=share < MAX_CPU_SHARE and report < MAX_REPORT_S)
+
+
+def main() -> int:
+    parser = argument_parser(__doc__, rounds=3)
+    parser.add_argument("--part", choices=PARTS, action="append", help="run only these parts")
+    arguments = parser.parse_args()
+    parts = arguments.part or PARTS
+    latency = Table(f"NetPIPE's 1-byte latency in ns (target: a rise of {MAX_LATENCY_RISE:.0%})",
+                    "MPI", "Bare", "hpcdiag", "Rise")
+    start = Table(f"ms to start and finish a rank (target: {1000 * MAX_START_S:.0f} more)",
+                  "MPI", "Bare", "hpcdiag adds")
+    jobs = Table(f"2 ranks (targets: {MAX_CPU_SHARE:.0%} of CPU, a report in {MAX_REPORT_S} s)",
+                 "Program", "Bare, s", "hpcdiag, s", "Slowdown", "Probe's CPU share", "Report, s")
+    with workspace() as hpcdiag:
+        for mpi in installed_mpis():
+            if "latency" in parts:
+                measure_latency(latency, hpcdiag, mpi, arguments.rounds)
+            if "start" in parts:
+                measure_start(start, hpcdiag, mpi, arguments.rounds)
+        for name in APPLICATIONS:
+            if name in parts:
+                measure_application(jobs, hpcdiag, name, arguments.rounds)
+    for table in (latency, start, jobs):
+        table.show()
+    return exit_status(latency, start, jobs)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
