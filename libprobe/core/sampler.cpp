@@ -20,21 +20,24 @@ namespace {
 
 constexpr uint64_t kShortestIntervalNs = 10'000'000;
 constexpr uint64_t kLongestIntervalNs = 250'000'000;
+constexpr uint64_t kLongestAskedIntervalNs = 900'000'000;
 constexpr time_t kSecondsToWaitAtExit = 5;
 
 pthread_t thread;
 std::atomic<bool> running{false};
 std::atomic<pid_t> id{0};
 std::atomic<uint32_t> stopping{0};
+bool own_descriptors = false;
+bool last_sample = false;
+uint64_t asked_interval_ns = 0;
 
 // With its own descriptor table the sampler neither takes a number that the job expects to get,
 // nor fails when the job has used them all up. Before Linux 5.9 it shares the job's.
 void leave_job_descriptors() {
   constexpr long kCloseRange = 436;  // on every architecture
   constexpr unsigned kUnshare = 2;
-  if (syscall(kCloseRange, STDERR_FILENO + 1, ~0U, kUnshare) == 0) {
-    syscall(kCloseRange, STDIN_FILENO, STDOUT_FILENO, 0);
-  }
+  own_descriptors = syscall(kCloseRange, STDERR_FILENO + 1, ~0U, kUnshare) == 0;
+  if (own_descriptors) syscall(kCloseRange, STDIN_FILENO, STDOUT_FILENO, 0);
 }
 
 void take_sample() {
@@ -50,7 +53,7 @@ void sleep_until_next_sample() {
   const format::ProcessRecord& process = process_record();
   const uint64_t interval = std::clamp((process.last_ns - process.start_ns) / format::kSeriesSlots,
                                        kShortestIntervalNs, kLongestIntervalNs);
-  const timespec timeout{0, static_cast<long>(interval)};
+  const timespec timeout{0, static_cast<long>(std::max(interval, asked_interval_ns))};
   syscall(SYS_futex, &stopping, FUTEX_WAIT_PRIVATE, 0, &timeout);
 }
 
@@ -66,6 +69,7 @@ void* sample_until_stopped(void* /*unused*/) {
     }
     sleep_until_next_sample();
   } while (stopping == 0);
+  last_sample = true;
   take_sample();
   return nullptr;
 }
@@ -100,6 +104,19 @@ void forget_sampler() {
   running = false;
   id = 0;
   stopping = 0;
+  last_sample = false;
+}
+
+bool sampler_has_own_descriptors() {
+  return own_descriptors;
+}
+
+bool is_last_sample() {
+  return last_sample;
+}
+
+void ask_for_interval(uint64_t interval_ns) {
+  asked_interval_ns = std::min(interval_ns, kLongestAskedIntervalNs);
 }
 
 pid_t sampler_thread_id() {

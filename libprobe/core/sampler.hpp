@@ -3,6 +3,8 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
+
 namespace hpcdiag::probe {
 
 void start_sampler();
@@ -12,6 +14,12 @@ void stop_sampler();
 
 // In a forked child, which has no such thread.
 void forget_sampler();
+
+// For `sample` hooks. Without descriptors of its own (before Linux 5.9) the sampler shares the job's.
+bool sampler_has_own_descriptors();
+bool is_last_sample();
+// Samples that cost more are to be at least this far apart.
+void ask_for_interval(uint64_t interval_ns);
 
 // 0 while there is none.
 pid_t sampler_thread_id();

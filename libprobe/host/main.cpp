@@ -1,0 +1,188 @@
+// hpcdiag-host FILE: describes this host's cores and counters for the probes that run on it.
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+
+#include "formula.hpp"
+#include "libprobe/format/host.hpp"
+
+#ifdef HPCDIAG_HWLOC
+#include <hwloc.h>
+#endif
+#ifdef HPCDIAG_PAPI
+#include <papi.h>
+#include <perfmon/pfmlib.h>
+#endif
+
+namespace hpcdiag::host {
+namespace {
+
+void set(format::ShortText& text, const std::string& value) {
+  value.copy(text.data(), text.size() - 1);
+}
+
+#ifdef HPCDIAG_HWLOC
+uint16_t index_around(hwloc_topology_t topology, hwloc_obj_type_t type, hwloc_obj_t cpu,
+                      unsigned otherwise) {
+  const hwloc_obj* object =
+      hwloc_get_next_obj_covering_cpuset_by_type(topology, cpu->cpuset, type, nullptr);
+  return object != nullptr ? object->logical_index : otherwise;
+}
+
+std::string read_topology(format::HostTopology& host) {
+  setenv("HWLOC_PLUGINS_PATH", "", 1);  // they look for GPUs and displays
+  hwloc_topology_t topology = nullptr;
+  if (hwloc_topology_init(&topology) != 0) return "hwloc could not start";
+  hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+  // It would run on each of the job's cores in turn.
+  hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+  // Left to itself, hwloc passes over a bad value and describes the real host.
+  const char* synthetic = std::getenv("HWLOC_SYNTHETIC");
+  const char* xml = std::getenv("HWLOC_XMLFILE");
+  if (synthetic != nullptr && hwloc_topology_set_synthetic(topology, synthetic) != 0) {
+    return "HWLOC_SYNTHETIC is not a topology: correct or unset it";
+  }
+  const bool xml_failed =
+      synthetic == nullptr && xml != nullptr && hwloc_topology_set_xml(topology, xml) != 0;
+  if (xml_failed || hwloc_topology_load(topology) != 0) {
+    return xml != nullptr ? "hwloc cannot read HWLOC_XMLFILE: correct or unset it"
+                          : "hwloc cannot read this host's topology";
+  }
+  host.simulated = hwloc_topology_is_thissystem(topology) == 0 ? 1 : 0;
+  for (hwloc_obj_t cpu = nullptr;
+       (cpu = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_PU, cpu)) != nullptr;) {
+    if (cpu->os_index >= format::kMaxCpus || host.count == format::kMaxCpus) {
+      return "the host has more than 4,096 hardware threads";
+    }
+    host.cpus[host.count++] = {static_cast<uint16_t>(cpu->os_index),
+                               index_around(topology, HWLOC_OBJ_CORE, cpu, cpu->logical_index),
+                               index_around(topology, HWLOC_OBJ_NUMANODE, cpu, 0),
+                               index_around(topology, HWLOC_OBJ_PACKAGE, cpu, 0)};
+  }
+  return "";
+}
+#else
+std::string read_topology(format::HostTopology& /*host*/) {
+  return "hpcdiag was built without hwloc";
+}
+#endif
+
+#ifdef HPCDIAG_PAPI
+bool encode(const char* native, perf_event_attr& event) {
+  // pfm_perf_encode_arg_t, whose header cannot be included beside the kernel's.
+  struct {
+    perf_event_attr* event;
+    char** name;
+    size_t size;
+    int index, cpu, flags, padding;
+  } request{&event, nullptr, 0, 0, 0, 0, 0};
+  event.size = sizeof event;
+  // User mode alone, which needs no privilege.
+  return pfm_get_os_event_encoding(native, PFM_PLM3, PFM_OS_PERF_EVENT_EXT, &request) ==
+         PFM_SUCCESS;
+}
+
+// Returns why the counter is unavailable.
+std::string find_terms(format::CounterRecipe& recipe) {
+  static const bool started =
+      PAPI_library_init(PAPI_VER_CURRENT) == PAPI_VER_CURRENT && pfm_initialize() == PFM_SUCCESS;
+  if (!started) return "PAPI could not start";
+  const PAPI_component_info_t* cpu = PAPI_get_component_info(0);
+  if (cpu != nullptr && cpu->disabled != 0) return std::string("PAPI: ") + cpu->disabled_reason;
+
+  const char* name = recipe.name.data();
+  int code = 0;
+  static PAPI_event_info_t info;
+  if (PAPI_event_name_to_code(name, &code) != PAPI_OK) return "PAPI knows no such event here";
+  if (PAPI_query_event(code) != PAPI_OK || PAPI_get_event_info(code, &info) != PAPI_OK) {
+    return "this host does not offer it";
+  }
+  if (info.component_index != 0) return "it does not belong to a thread";
+  const bool preset = IS_PRESET(code);
+  const std::vector<double> weights =
+      preset ? weights_of(info.derived, info.postfix, info.count) : std::vector<double>{1};
+  if (weights.empty() || weights.size() > recipe.terms.size()) return "it is not a plain count";
+  for (size_t index = 0; index < weights.size(); ++index) {
+    recipe.terms[index].weight = weights[index];
+    if (!encode(preset ? info.name[index] : name, recipe.terms[index].event)) {
+      return "libpfm cannot encode it";
+    }
+  }
+  recipe.count = weights.size();
+  return "";
+}
+#else
+std::string find_terms(format::CounterRecipe& /*recipe*/) {
+  return "hpcdiag was built without PAPI";
+}
+#endif
+
+// True if it can be counted.
+bool add_counter(format::HostCounters& counters, const std::string& name, bool asked_for) {
+  auto* end = counters.recipes.begin() + counters.count;
+  auto* recipe = std::find_if(counters.recipes.begin(), end,
+                              [&](const auto& each) { return name == each.name.data(); });
+  if (recipe == counters.recipes.end()) return false;
+  if (recipe == end) {
+    ++counters.count;
+    set(recipe->name, name);
+    set(recipe->unavailable, find_terms(*recipe));
+  }
+  recipe->asked_for |= asked_for ? 1 : 0;
+  return recipe->count > 0;
+}
+
+void choose_counters(format::HostCounters& counters) {
+  const bool has_hardware = add_counter(counters, "PAPI_TOT_CYC", false);
+  add_counter(counters, "PAPI_TOT_INS", false);
+  // AMD's cores have no preset for the last level.
+  if (!add_counter(counters, "PAPI_L3_TCM", false) && has_hardware) {
+    add_counter(counters, "perf::CACHE-MISSES", false);
+  }
+  if (!has_hardware) {
+    add_counter(counters, "perf::TASK-CLOCK", false);
+    add_counter(counters, "perf::PAGE-FAULTS", false);
+  }
+  const char* asked = std::getenv(format::kCountersVariable);
+  for (std::string_view list = asked == nullptr ? "" : asked; !list.empty();) {
+    const std::string name(list.substr(0, list.find(',')));
+    list.remove_prefix(std::min(list.size(), name.size() + 1));
+    if (!name.empty()) add_counter(counters, name, true);
+  }
+}
+
+template <class T>
+bool write(const T& part, std::FILE* file) {
+  return std::fwrite(&part, sizeof part, 1, file) == 1 && std::fflush(file) == 0;
+}
+
+int describe_host(const char* path) {
+  std::FILE* file = std::fopen(path, "wb");
+  if (file == nullptr) return 1;
+  // A process of the job may be waiting to exit.
+  constexpr unsigned kMostSeconds = 4;
+  sigset_t none;
+  sigemptyset(&none);
+  std::signal(SIGALRM, SIG_DFL);
+  std::signal(SIGXFSZ, SIG_IGN);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  alarm(kMostSeconds);
+
+  static format::HostTopology topology;
+  set(topology.failure, read_topology(topology));
+  if (!write(topology, file)) return 1;
+  static format::HostCounters counters;
+  choose_counters(counters);
+  return write(counters, file) ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace hpcdiag::host
+
+int main(int argc, char** argv) {
+  if (argc == 2) return hpcdiag::host::describe_host(argv[1]);
+  std::fputs("hpcdiag-host is started by hpcdiag's probe\n", stderr);
+  return 2;
+}
