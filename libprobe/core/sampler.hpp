@@ -15,7 +15,8 @@ void stop_sampler();
 // In a forked child, which has no such thread.
 void forget_sampler();
 
-// For `sample` hooks. Without descriptors of its own (before Linux 5.9) the sampler shares the job's.
+// For `sample` hooks. Without descriptors of its own (before Linux 5.9) the sampler shares the
+// job's.
 bool sampler_has_own_descriptors();
 bool is_last_sample();
 // Samples that cost more are to be at least this far apart.

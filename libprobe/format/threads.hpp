@@ -34,9 +34,9 @@ static_assert(sizeof(CpuRecord) == 8);
 struct CpuLimitsRecord {
   static constexpr uint16_t kKind = 202;
   static constexpr uint16_t kVersion = 1;
-  Span cpuset;         // of the cgroup; empty if it is not known
-  Span quota_group;    // the folder of the cgroup with the tightest quota
-  uint64_t quota_us;   // CPU time in each period; 0 without a limit
+  Span cpuset;        // of the cgroup; empty if it is not known
+  Span quota_group;   // the folder of the cgroup with the tightest quota
+  uint64_t quota_us;  // CPU time in each period; 0 without a limit
   uint64_t period_us;
   uint32_t simulated;  // 1 if the CpuRecords come from HWLOC_SYNTHETIC or another host's XML
   uint32_t reserved;

@@ -52,7 +52,8 @@ std::string_view text_of(const format::ShortText& text) {
 std::string_view open_counter(const format::CounterRecipe& recipe, std::span<const pid_t> tids) {
   if (recipe.count == 0 || recipe.count > recipe.terms.size()) return text_of(recipe.unavailable);
   if (!sampler_has_own_descriptors() && recipe.asked_for == 0) {
-    return "before Linux 5.9 it takes descriptors from the job: name it in --counters to allow that";
+    return "before Linux 5.9 it takes descriptors from the job: name it in --counters to allow "
+           "that";
   }
   for (const auto& term : std::span(recipe.terms).first(recipe.count)) {
     const int error = open_on_every_thread(term, tids);
@@ -101,7 +102,8 @@ void open_counters(const format::HostCounters& host) {
 void sample_counters() {
   for (Counter& counter : counters) {
     double value = 0;
-    for (const Event& event : std::span(events.begin() + counter.events.first, counter.events.count)) {
+    for (const Event& event :
+         std::span(events.begin() + counter.events.first, counter.events.count)) {
       value += read_event(event);
     }
     publish(counter.stored.record->value, value > 0 ? static_cast<uint64_t>(value) : 0);

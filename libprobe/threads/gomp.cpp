@@ -18,7 +18,8 @@ Word call(void* function, Arguments... arguments) {
 
 void enter(Teams& teams, Region& region) {
   const auto number = static_cast<uint32_t>(call(region.runtime->omp_get_thread_num));
-  const auto team = number == 0 ? static_cast<uint32_t>(call(region.runtime->omp_get_num_threads)) : 0;
+  const auto team =
+      number == 0 ? static_cast<uint32_t>(call(region.runtime->omp_get_num_threads)) : 0;
   teams.enter(&region, number == 0, number, team);
 }
 
@@ -81,17 +82,21 @@ void start_region(Function function, Body body, void* data, Words... words) {
   teams->enter(nullptr, true, 0, 1);
 }
 
-// After a tail call `caller` is not in the calling module, so the region's runtime is the better.
-const GompRuntime& current_runtime(const Teams* teams, const void* caller) {
-  const Region* region = teams == nullptr ? nullptr : teams->current();
-  return region != nullptr && region->runtime != nullptr ? *region->runtime : runtime_for(caller);
+const GompRuntime& runtime_at(Teams* teams, const void* code) {
+  if (teams == nullptr) return runtime_for(code);
+  const Region* region = teams->current();
+  const GompRuntime* enclosing = region == nullptr ? nullptr : region->runtime;
+  if (enclosing != nullptr && is_probe_code(code)) return *enclosing;  // the body's tail call
+  const auto key = reinterpret_cast<uintptr_t>(code);
+  const GompRuntime** known = teams->runtimes.find(key);
+  const GompRuntime& runtime = known != nullptr ? **known : runtime_for(code);
+  if (known == nullptr && runtime.GOMP_barrier != nullptr) teams->runtimes.insert(key, &runtime);
+  return runtime.guessed && enclosing != nullptr ? *enclosing : runtime;
 }
 
 Word wait_at_barrier(Function function, Word word, const void* caller) {
-  Teams* teams = PerThread<Teams>::get_if_present();
-  // Code of another runtime may be called from inside a region.
-  const GompRuntime& runtime = is_probe_code(caller) ? current_runtime(teams, caller)
-                                                     : runtime_for(caller);
+  Teams* teams = PerThread<Teams>::get();
+  const GompRuntime& runtime = runtime_at(teams, caller);
   if (teams != nullptr) teams->reach_barrier();
   const Word result = call(runtime.*function, word);
   if (teams != nullptr) teams->pass_barrier();
@@ -100,26 +105,27 @@ Word wait_at_barrier(Function function, Word word, const void* caller) {
 
 void set_team_size(Function function, Word word, int64_t threads, const void* caller) {
   record_team_size_change(caller, threads);
-  call(runtime_for(caller).*function, word);
+  call(runtime_at(PerThread<Teams>::get(), caller).*function, word);
 }
 
 }  // namespace
 
-#define HPCDIAG_REGION(name)                                                                   \
-  HPCDIAG_EXPORT Word name(Body body, void* data, Word a, Word b, Word c, Word d, Word e, Word f) { \
-    return run_region(&GompRuntime::name, body, data, a, b, c, d, e, f);                       \
+#define HPCDIAG_REGION(name)                                                              \
+  HPCDIAG_EXPORT Word name(Body body, void* data, Word a, Word b, Word c, Word d, Word e, \
+                           Word f) {                                                      \
+    return run_region(&GompRuntime::name, body, data, a, b, c, d, e, f);                  \
   }
 HPCDIAG_GOMP_REGIONS(HPCDIAG_REGION)
 
-#define HPCDIAG_START(name)                                                            \
+#define HPCDIAG_START(name)                                                                 \
   HPCDIAG_EXPORT void name(Body body, void* data, Word a, Word b, Word c, Word d, Word e) { \
-    start_region(&GompRuntime::name, body, data, a, b, c, d, e);                       \
+    start_region(&GompRuntime::name, body, data, a, b, c, d, e);                            \
   }
 HPCDIAG_GOMP_STARTS(HPCDIAG_START)
 
 HPCDIAG_EXPORT void GOMP_parallel_end() {
   Teams* teams = PerThread<Teams>::get_if_present();
-  const GompRuntime& runtime = current_runtime(teams, __builtin_return_address(0));
+  const GompRuntime& runtime = runtime_at(teams, __builtin_return_address(0));
   if (teams != nullptr) teams->leave();
   call(runtime.GOMP_parallel_end);
   if (teams != nullptr) teams->join();
@@ -131,11 +137,12 @@ HPCDIAG_EXPORT void GOMP_parallel_end() {
   }
 HPCDIAG_GOMP_BARRIERS(HPCDIAG_BARRIER)
 
-#define HPCDIAG_TASK(name)                                                                  \
+#define HPCDIAG_TASK(name)                                                                     \
   HPCDIAG_EXPORT void name(void* body, Word a, Word b, Word c, Word d, Word e, Word f, Word g, \
-                           Word h, Word i, Word j) {                                        \
-    if (Teams* teams = PerThread<Teams>::get_if_present()) teams->made_task();              \
-    call(runtime_for(body).name, body, a, b, c, d, e, f, g, h, i, j);                       \
+                           Word h, Word i, Word j) {                                           \
+    Teams* teams = PerThread<Teams>::get();                                                    \
+    if (teams != nullptr) teams->made_task();                                                  \
+    call(runtime_at(teams, body).name, body, a, b, c, d, e, f, g, h, i, j);                    \
   }
 HPCDIAG_GOMP_TASKS(HPCDIAG_TASK)
 

@@ -38,7 +38,8 @@ const void* bound_function(const link_map& module) {
       const std::string_view name = names + symbols[ELF64_R_SYM(relocation.r_info)].st_name;
       if (!name.starts_with("GOMP_") && !name.starts_with("omp_get_")) continue;
       const void* target = *reinterpret_cast<void* const*>(module.l_addr + relocation.r_offset);
-      if (target != nullptr && !is_probe_code(target) && module_of(target) != &module) return target;
+      if (target != nullptr && !is_probe_code(target) && module_of(target) != &module)
+        return target;
     }
   }
   return nullptr;
@@ -59,7 +60,7 @@ void* open_module(const link_map* module) {
 }
 
 // What is bound already; else what the loader would bind: the global scope, then the module's own.
-void* library_for(const void* code) {
+void* library_for(const void* code, bool& guessed) {
   constexpr const char* kAnyFunction = "GOMP_barrier";
   const link_map* module = module_of(code);
   const void* function = module == nullptr ? nullptr : bound_function(*module);
@@ -71,18 +72,20 @@ void* library_for(const void* code) {
     function = find(own, kAnyFunction);
     dlclose(own);
   }
-  if (function == nullptr) function = next_definition(kAnyFunction);
+  guessed = function == nullptr;
+  if (guessed) function = next_definition(kAnyFunction);
   return function == nullptr ? nullptr : open_module(module_of(function));
 }
 
 GompRuntime look_up(const void* code) {
-  void* library = library_for(code);
+  bool guessed = false;
+  void* library = library_for(code, guessed);
   // The global scope goes first where it leads to the same runtime, so that other tools see calls.
   if (library == nullptr || find(library, "omp_get_level") == find(RTLD_NEXT, "omp_get_level")) {
     library = RTLD_NEXT;
   }
 #define HPCDIAG_FIND(name) find(library, #name),
-  return {HPCDIAG_GOMP_FUNCTIONS(HPCDIAG_FIND)};
+  return {HPCDIAG_GOMP_FUNCTIONS(HPCDIAG_FIND) guessed};
 #undef HPCDIAG_FIND
 }
 
@@ -97,39 +100,21 @@ uint64_t module_key(const void* code) {
 const GompRuntime& runtime_for(const void* code) {
   static SpinLock lock;
   static HashMap<const GompRuntime*> runtimes;
-  HPCDIAG_THREAD_LOCAL static std::array<std::pair<const void*, const GompRuntime*>, 4> recent{};
-  auto& [last_code, last_runtime] = recent[spread(reinterpret_cast<uintptr_t>(code)) % 4];
-  if (code == last_code && last_runtime != nullptr) return *last_runtime;
-
   const InsideProbe inside;
-  const auto known = [](uint64_t key) {
+  const uint64_t key = module_key(code);
+  {
     const Locked locked(lock);
-    const GompRuntime** found = runtimes.find(key);
-    return found == nullptr ? nullptr : *found;
-  };
-  const auto remember = [](uint64_t key, const GompRuntime* runtime) {
-    const Locked locked(lock);
-    if (runtimes.find(key) == nullptr) runtimes.insert(key, runtime);
-  };
-  const uint64_t code_key = combine(1, reinterpret_cast<uintptr_t>(code) << 8);
-  const GompRuntime* runtime = known(code_key);
-  if (runtime == nullptr) {
-    const uint64_t key = module_key(code);
-    runtime = known(key);
-    if (runtime == nullptr) {
-      static GompRuntime uncached;
-      const GompRuntime found = look_up(code);
-      // With no runtime loaded yet, the next call looks again.
-      auto* kept = found.GOMP_barrier == nullptr ? nullptr : create<GompRuntime>();
-      if (kept == nullptr) return uncached = found;
-      runtime = &(*kept = found);
-      remember(key, runtime);
-    }
-    remember(code_key, runtime);
+    if (const GompRuntime** known = runtimes.find(key)) return **known;
   }
-  last_code = code;
-  last_runtime = runtime;
-  return *runtime;
+  static GompRuntime uncached;
+  const GompRuntime found = look_up(code);
+  // With no runtime loaded yet, the next call looks again.
+  auto* kept = found.GOMP_barrier == nullptr ? nullptr : create<GompRuntime>();
+  if (kept == nullptr) return uncached = found;
+  *kept = found;
+  const Locked locked(lock);
+  if (runtimes.find(key) == nullptr) runtimes.insert(key, kept);
+  return *kept;
 }
 
 }  // namespace hpcdiag::probe::threads

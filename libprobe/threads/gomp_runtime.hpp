@@ -30,6 +30,7 @@ struct GompRuntime {
 #define HPCDIAG_MEMBER(name) void* name;
   HPCDIAG_GOMP_FUNCTIONS(HPCDIAG_MEMBER)  // null where the runtime has none
 #undef HPCDIAG_MEMBER
+  bool guessed;  // the module has no runtime, so it was reached by a tail call from one that has
 };
 
 const GompRuntime& runtime_for(const void* code);

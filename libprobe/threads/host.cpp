@@ -45,7 +45,8 @@ void prepare() {
     const std::string_view text = *entry;
     for (const char* start :
          {"HWLOC_", "PAPI_", "LIBPFM_", "LD_LIBRARY_PATH=", format::kCountersVariable}) {
-      if (!text.starts_with(start) || text.ends_with('=') || count + 1 == variables.size()) continue;
+      if (!text.starts_with(start) || text.ends_with('=') || count + 1 == variables.size())
+        continue;
       auto* copy = static_cast<char*>(allocate(text.size() + 1));
       if (copy != nullptr) variables[count++] = std::strcpy(copy, *entry);
     }

@@ -14,7 +14,7 @@ enum Callback {
   kParallelEnd = 4,
   kTaskCreate = 5,
   kImplicitTask = 7,
-  kSyncRegion = 20,
+  kSyncRegion = 23,
 };
 constexpr int kScopeBegin = 1;
 constexpr int kInitialTask = 1;
@@ -57,7 +57,8 @@ void implicit_task(int endpoint, Data* parallel, Data* task, unsigned team, unsi
   if ((flags & kInitialTask) != 0 || task == nullptr) return;
   if (endpoint == kScopeBegin) *task = parallel == nullptr ? nullptr : *parallel;
   if (*task == nullptr) return;
-  Teams* teams = endpoint == kScopeBegin ? PerThread<Teams>::get() : PerThread<Teams>::get_if_present();
+  Teams* teams =
+      endpoint == kScopeBegin ? PerThread<Teams>::get() : PerThread<Teams>::get_if_present();
   if (teams == nullptr) return;
   if (endpoint != kScopeBegin) return teams->leave();
   teams->enter(*task == &unrecorded ? nullptr : static_cast<Region*>(*task), number == 0, number,

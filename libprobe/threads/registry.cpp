@@ -83,7 +83,8 @@ void at_thread_exit(void* tracked) {
     std::array<char, 96> buffer;
     Usage usage = parse_schedstat(read_file("/proc/thread-self/schedstat", buffer));
     rusage resources;
-    if (syscall(SYS_getrusage, RUSAGE_THREAD, &resources) == 0) usage.switches = resources.ru_nivcsw;
+    if (syscall(SYS_getrusage, RUSAGE_THREAD, &resources) == 0)
+      usage.switches = resources.ru_nivcsw;
     update(thread, tid, usage);
     record_affinity(thread, 0);
   }
@@ -150,7 +151,9 @@ void track_found(pid_t tid) {
 void update(Tracked& thread, pid_t tid, const Usage& usage) {
   const Locked locked(thread.lock);
   if (thread.tid != tid) return;
-  const auto raise = [](uint64_t& total, uint64_t value) { publish(total, std::max(total, value)); };
+  const auto raise = [](uint64_t& total, uint64_t value) {
+    publish(total, std::max(total, value));
+  };
   raise(thread.record->cpu_ns, thread.ended.cpu_ns + usage.cpu_ns);
   raise(thread.record->delay_ns, thread.ended.delay_ns + usage.delay_ns);
   raise(thread.record->involuntary_switches, thread.ended.switches + usage.switches);

@@ -8,7 +8,8 @@
 
 namespace hpcdiag::probe::threads {
 
-// Time spent waiting, written by one thread. It is one word, so the sampler never sees half a change.
+// Time spent waiting, written by one thread. It is one word, so the sampler never sees half a
+// change.
 class WaitClock {
  public:
   void begin(uint64_t now) {

@@ -144,7 +144,8 @@ Usage spinning_part(Tracked& thread, const Usage& used, const Interval& interval
   thread.mpi_ticks = 0;
   const auto cpu = static_cast<double>(used.cpu_ns);
   const double runnable = cpu + static_cast<double>(used.delay_ns);
-  const double yielding = std::min(runnable, ns(rise(seen.yield_ticks, observe(thread.yield_ticks))));
+  const double yielding =
+      std::min(runnable, ns(rise(seen.yield_ticks, observe(thread.yield_ticks))));
   const double yield_cpu =
       std::min(cpu, ns(rise(seen.yield_cpu_ticks, observe(thread.yield_cpu_ticks))));
   const double spin = std::max(yielding, runnable - std::max(interval.ns - in_runtime, 0.0));
@@ -158,7 +159,8 @@ Usage spinning_part(Tracked& thread, const Usage& used, const Interval& interval
 void add_to_series(Tracked& thread) {
   static size_t with_series = 0;
   if (!thread.series[0].started()) {
-    if (thread.sampled.cpu_ns < kLeastCpuForSeriesNs || with_series == kMostThreadsWithSeries) return;
+    if (thread.sampled.cpu_ns < kLeastCpuForSeriesNs || with_series == kMostThreadsWithSeries)
+      return;
     ++with_series;
   }
   thread.series[0].set(format::kThreadCpuNs, thread.index, thread.sampled.cpu_ns);

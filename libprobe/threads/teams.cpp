@@ -66,7 +66,8 @@ format::TeamMemberRecord* Teams::find_member(Region& region, uint32_t number) {
   if (auto** known = members_.find(key)) [[likely]]
     return *known;
   auto* member =
-      Table<format::TeamMemberRecord>::append({region.index, number, 0, 0, 0, {}}, kEvidence).record;
+      Table<format::TeamMemberRecord>::append({region.index, number, 0, 0, 0, {}}, kEvidence)
+          .record;
   members_.insert(key, member);
   return member;
 }

@@ -67,6 +67,7 @@ class Teams {
   void made_task();
 
   std::array<Launch, kMaxDepth> launches;  // for regions that cannot use their own
+  HashMap<const GompRuntime*> runtimes;    // by calling address
 
  private:
   struct Led {

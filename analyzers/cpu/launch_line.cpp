@@ -1,0 +1,252 @@
+#include "analyzers/cpu/launch_line.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <span>
+
+#include "analyzers/model/wording.hpp"
+#include "libprobe/format/launch.hpp"
+
+namespace hpcdiag::cpu {
+namespace {
+
+using Words = std::vector<std::string>;
+using Names = std::initializer_list<std::string_view>;
+
+enum class Launcher { kNone, kOpenMpi, kHydra, kSlurm, kOther };
+
+// The command in its parts: `env A=1 taskset 3` `mpirun` `-n 2` `./app input`.
+struct Command {
+  Launcher kind = Launcher::kNone;
+  Words before;
+  Words launcher;
+  Words options;
+  Words program;
+};
+
+bool is_one_of(std::string_view word, Names names) {
+  return std::find(names.begin(), names.end(), word) != names.end();
+}
+
+// "--bind-to=core" and "-bind-to" are both "bind-to"; what is no option is "".
+std::string_view option_name(std::string_view word) {
+  if (!word.starts_with('-')) return "";
+  word.remove_prefix(std::min(word.find_first_not_of('-'), word.size()));
+  return word.substr(0, word.find('='));
+}
+
+// Takes out each of these options with its `values` words, if the first starts with `about`.
+void remove_option(Words& words, Names names, size_t values, std::string_view about = "") {
+  for (size_t at = 0; at < words.size();) {
+    const size_t length = words[at].find('=') != std::string::npos ? 1 : 1 + values;
+    const std::string_view value = at + 1 < words.size() ? std::string_view(words[at + 1]) : "";
+    if (!is_one_of(option_name(words[at]), names) || at + length > words.size() ||
+        (!about.empty() && value.substr(0, value.find('=')) != about)) {
+      ++at;
+      continue;
+    }
+    const bool joined = !about.empty() && value.find('=') != std::string_view::npos;
+    words.erase(words.begin() + at, words.begin() + at + (joined ? 2 : length));
+  }
+}
+
+// Slurm's short options may be joined to their number: -c4.
+void remove_joined(Words& words, std::string_view option) {
+  std::erase_if(words, [&](const std::string& word) {
+    return word.size() > option.size() && word.starts_with(option) &&
+           std::isdigit(static_cast<unsigned char>(word[option.size()])) != 0;
+  });
+}
+
+Launcher launcher_of(const Report& report) {
+  const std::string& name = cpu_of(report).launcher;
+  if (name.empty()) return Launcher::kNone;
+  if (name == "openmpi") return Launcher::kOpenMpi;
+  // srun's PMI-2 sets the variables that Hydra does.
+  const Words& command = report.run.command;
+  const bool srun = std::any_of(command.begin(), command.end(),
+                                [](const std::string& word) { return file_name(word) == "srun"; });
+  if (name == "slurm" || srun ||
+      (name == "hydra" && !cpu_of(report).variables.contains("MPI_LOCALNRANKS") &&
+       cpu_of(report).variables.contains("SLURM_CPUS_ON_NODE"))) {
+    return Launcher::kSlurm;
+  }
+  return name == "hydra" ? Launcher::kHydra : Launcher::kOther;
+}
+
+Command split(const Report& report) {
+  Command parts{launcher_of(report), {}, {}, {}, cpu_of(report).arguments};
+  const Words& words = report.run.command;
+  const auto launcher = std::find_if(words.begin(), words.end(), [](const std::string& word) {
+    return format::is_launcher(file_name(word)) &&
+           !is_one_of(file_name(word), {"salloc", "sbatch"});
+  });
+  const auto first = launcher == words.end() ? words.begin() : launcher + 1;
+  // A script's name follows its interpreter's in the process's arguments.
+  const auto program = std::find_if(first, words.end(), [&](const std::string& word) {
+    const auto names = std::span(parts.program).first(std::min<size_t>(parts.program.size(), 2));
+    return !word.starts_with('-') &&
+           std::any_of(names.begin(), names.end(),
+                       [&](const std::string& name) { return file_name(name) == file_name(word); });
+  });
+  if (launcher != words.end()) {
+    parts.before.assign(words.begin(), launcher);
+    parts.launcher = {*launcher};
+    parts.options.assign(first, program);
+    parts.program.assign(program, words.end());
+  } else if (parts.kind != Launcher::kNone) {  // under `exec`, or in a script
+    parts.launcher = {parts.kind == Launcher::kSlurm ? "srun" : "mpiexec"};
+    parts.options = {"-n", std::to_string(report.run.ranks)};
+  } else if (!words.empty()) {
+    parts.before.assign(words.begin(), program);
+    parts.program.assign(program, words.end());
+  }
+  return parts;
+}
+
+void remove_taskset(Words& words) {
+  const auto first = std::find_if(words.begin(), words.end(), [](const std::string& word) {
+    return file_name(word) == "taskset";
+  });
+  if (first == words.end()) return;
+  const auto mask =
+      std::find_if(first + 1, words.end(), [](const std::string& word) { return word[0] != '-'; });
+  if (mask != words.end()) words.erase(first, mask + 1);
+}
+
+// By slot, Open MPI fills one host before the next, which could move ranks between hosts.
+std::string mapping_of(const Report& report, const LaunchChange& change) {
+  const std::vector<HostCpu>& hosts = cpu_of(report).hosts;
+  if (hosts.size() < 2 || change.ranks > 0) return "slot";
+  uint32_t most = 1;
+  for (const HostCpu& host : hosts) most = std::max(most, host.ranks_at_once);
+  return "ppr:" + std::to_string(most) + ":node";
+}
+
+Words rebind(const Report& report, Command& command, const LaunchChange& change) {
+  remove_taskset(command.before);
+  remove_taskset(command.options);
+  const std::string cores = std::to_string(change.cores_per_rank);
+  if (command.kind == Launcher::kOpenMpi) {
+    remove_option(command.options,
+                  {"bind-to", "cpu-set", "cpu-list", "rankfile", "rf", "cpus-per-proc",
+                   "cpus-per-rank", "map-by", "npernode", "N", "npersocket"},
+                  1);
+    remove_option(command.options, {"bind-to-core", "bind-to-socket", "use-hwthread-cpus"}, 0);
+    remove_option(command.options, {"mca"}, 2, "hwloc_base_binding_policy");
+    remove_option(command.options, {"mca"}, 2, "rmaps_base_mapping_policy");
+    const std::string mapping = mapping_of(report, change);
+    Words added = {"--bind-to", change.unbind ? "none" : "core"};
+    if (!change.unbind || mapping != "slot") {
+      added.insert(added.begin(), {"--map-by", change.unbind ? mapping : mapping + ":PE=" + cores});
+    }
+    // The mapping that was taken out may have been what set the number of ranks.
+    const auto sets_ranks = [](const std::string& word) {
+      return is_one_of(option_name(word), {"n", "np", "c"});
+    };
+    if (change.ranks == 0 && std::none_of(command.options.begin(), command.options.end(), sets_ranks)) {
+      added.insert(added.end(), {"-n", std::to_string(report.run.ranks)});
+    }
+    return added;
+  }
+  if (command.kind == Launcher::kHydra) {
+    remove_option(command.options, {"bind-to", "map-by", "binding"}, 1);
+    return {"-bind-to", change.unbind ? "none" : "core:" + cores};
+  }
+  if (command.kind != Launcher::kSlurm) return {};
+  remove_option(command.options, {"cpu-bind", "cpu_bind"}, 1);
+  if (change.unbind) return {"--cpu-bind=none"};
+  remove_option(command.options, {"c", "cpus-per-task"}, 1);
+  remove_joined(command.options, "-c");
+  return {"-c", std::to_string(change.cores_per_rank * change.cpus_per_core), "--cpu-bind=cores"};
+}
+
+// Open MPI's -x reaches only one of the programs that colons separate.
+void export_to_later_programs(Words& program, const std::string& name, const std::string& value) {
+  if (std::find(program.begin(), program.end(), ":") == program.end()) return;
+  remove_option(program, {"x"}, 1, name);
+  for (size_t at = 0; at < program.size(); ++at) {
+    if (program[at] == ":") program.insert(program.begin() + at + 1, {"-x", name + '=' + value});
+  }
+}
+
+// Open MPI does not pass its own environment on to other hosts.
+void set_variables(Command& command, const LaunchChange& change, Words& options) {
+  Words settings;
+  for (const std::string& name : change.unset) settings.insert(settings.end(), {"-u", name});
+  const auto forget = [&](const std::string& name) {
+    remove_option(command.options, {"x"}, 1, name);
+    remove_option(command.options, {"genv", "env"}, 2, name);
+    for (Words* words : {&command.before, &command.options}) {
+      std::erase_if(*words, [&](const std::string& word) { return word.starts_with(name + '='); });
+    }
+  };
+  for (const std::string& name : change.unset) forget(name);
+  for (const auto& [name, value] : change.variables) {
+    forget(name);
+    if (command.kind == Launcher::kOpenMpi) {
+      options.insert(options.end(), {"-x", name + '=' + value});
+      export_to_later_programs(command.program, name, value);
+    } else if (command.kind == Launcher::kHydra) {
+      options.insert(options.end(), {"-genv", name, value});
+    } else {
+      settings.push_back(name + '=' + value);
+    }
+  }
+  if (command.before == Words{"env"}) command.before.clear();
+  if (settings.empty()) return;
+  settings.insert(settings.begin(), "env");
+  command.before.insert(command.before.begin(), settings.begin(), settings.end());
+}
+
+// True if it changed one.
+bool lower_thread_options(Words& program, uint32_t threads) {
+  bool changed = false;
+  for (size_t at = 1; at < program.size(); ++at) {
+    if (!is_one_of(option_name(program[at]),
+                   {"ntomp", "ntomp_pme", "threads", "nthreads", "num-threads", "num_threads",
+                    "kokkos-num-threads"})) {
+      continue;
+    }
+    const size_t start = program[at].find('=') + 1;
+    if (start == 0 && ++at == program.size()) break;
+    if (std::strtoul(program[at].c_str() + start, nullptr, 10) <= threads) continue;
+    program[at].replace(start, std::string::npos, std::to_string(threads));
+    changed = true;
+  }
+  return changed;
+}
+
+}  // namespace
+
+bool has_thread_option(const Report& report, uint32_t threads) {
+  Command command = split(report);
+  return lower_thread_options(command.program, threads);
+}
+
+std::string launch_line(const Report& report, const LaunchChange& change) {
+  Command command = split(report);
+  Words added;
+  if (change.unbind || change.cores_per_rank > 0) added = rebind(report, command, change);
+  if (change.ranks > 0 && command.kind != Launcher::kNone) {
+    remove_option(command.options, {"n", "np", "ntasks", "npernode", "ppn", "ntasks-per-node"}, 1);
+    remove_joined(command.options, "-n");
+    added.insert(added.begin(), {"-n", std::to_string(change.ranks)});
+  }
+  if (change.yield && command.kind == Launcher::kOpenMpi) {
+    remove_option(command.options, {"mca"}, 2, "mpi_yield_when_idle");
+    added.insert(added.end(), {"--mca", "mpi_yield_when_idle", "1"});
+  } else if (change.yield) {
+    command.before.insert(command.before.begin(), {"env", "OMPI_MCA_mpi_yield_when_idle=1"});
+  }
+  set_variables(command, change, added);
+  if (change.threads > 0) lower_thread_options(command.program, change.threads);
+  Words line;
+  for (const Words* part :
+       {&command.before, &command.launcher, &added, &command.options, &command.program}) {
+    line.insert(line.end(), part->begin(), part->end());
+  }
+  return command_text(line);
+}
+
+}  // namespace hpcdiag::cpu

@@ -1,0 +1,156 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "analyzers/cpu/judging.hpp"
+#include "analyzers/model/wording.hpp"
+
+namespace hpcdiag::rules {
+namespace {
+
+double cores_missed(const HostCpu& host, const LoadWindow& window) {
+  const double usable = std::min<double>(host.cores, host.quota ? host.quota->cpus : host.cores);
+  return std::min(window.demand, usable) - window.cores_in_masks;
+}
+
+std::optional<double> share_saved(const HostCpu& host, const LoadWindow& window) {
+  if (cores_missed(host, window) < 0.4 || window.bound_speed > 0.9) return std::nullopt;
+  const double given = window.cpu - window.idle_spin_cpu;
+  const double useful = given > 0 ? std::min((window.cpu - window.spin_cpu) / given, 1.0) : 1;
+  return 1 - window.bound_speed * useful;
+}
+
+// The mask with the most threads to a core.
+struct Crowd {
+  RankSet ranks;
+  uint32_t threads = 0;
+  CpuList cpus;
+  size_t cores = 1;
+};
+
+Crowd worst_crowd(const HostCpu& host, const std::vector<Core>& cores) {
+  std::map<CpuList, Crowd> crowds;
+  for (const RankPlace& place : host.places) {
+    for (const auto& [cpus, threads] : place.masks) {
+      crowds[cpus].ranks.add(place.rank);
+      crowds[cpus].threads += threads;
+    }
+  }
+  Crowd worst;
+  for (const auto& [cpus, crowd] : crowds) {
+    const size_t count = std::max<size_t>(cores_under(cores, cpus).size(), 1);
+    if (crowd.threads * worst.cores > worst.threads * count) {
+      worst = {crowd.ranks, crowd.threads, cpus, count};
+    }
+  }
+  return worst;
+}
+
+std::string likely_cause(const Report& report, const Crowd& crowd) {
+  const CpuSummary& cpu = cpu_of(report);
+  if (cpu.variables.contains("SLURM_CPUS_PER_TASK") && cpu.launcher != "openmpi" &&
+      !cpu.variables.contains("SRUN_CPUS_PER_TASK") && crowd.cores == 1) {
+    return "since Slurm 22.05, srun may not inherit --cpus-per-task from sbatch or salloc";
+  }
+  if (cpu.launcher == "openmpi" && report.run.ranks <= 2 && crowd.cores == 1 &&
+      crowd.ranks.size() == 1 && !cpu.variables.contains("OMPI_MCA_hwloc_base_binding_policy")) {
+    return "Open MPI binds a job of 1 or 2 ranks to one core each by default";
+  }
+  return "";
+}
+
+// One rank needs the cores of others while they wait.
+bool borrows_cores(const cpu::Spell& spell) {
+  const HostCpu& host = *spell.host;
+  uint32_t all_threads = 0;
+  for (const RankPlace& place : host.places) all_threads += place.threads;
+  const uint32_t threads = cpu::most_threads(host);
+  return threads > host.cores / host.ranks_at_once && spell.mean.demand < 0.5 * (threads + all_threads);
+}
+
+void advise(const Report& report, const cpu::Spell& spell, Finding& finding) {
+  const HostCpu& host = *spell.host;
+  const uint32_t threads = cpu::most_threads(host);
+  const uint32_t share = host.cores / host.ranks_at_once;
+  const bool borrows = borrows_cores(spell);
+
+  cpu::LaunchChange change;
+  for (const char* name :
+       {"GOMP_CPU_AFFINITY", "KMP_AFFINITY", "KMP_HW_SUBSET", "OMP_PLACES", "OMP_PROC_BIND"}) {
+    if (cpu_of(report).variables.contains(name)) change.unset.emplace_back(name);
+  }
+  if (borrows || share == 0 || cpu_of(report).launcher.empty()) {
+    change.unbind = true;
+    change.yield = borrows && cpu::uses_open_mpi(report);
+    finding.fix = "Let the threads use all of the job's cores.";
+    if (borrows && host.ranks_at_once > 1) {
+      finding.fix += change.yield ? " Ranks that wait must then give their cores up."
+                                  : " Ranks that wait must then sleep, not spin: see `hpcdiag "
+                                    "explain spinning-waiters`.";
+    }
+  } else {
+    change.cores_per_rank = std::min(share, threads);
+    change.cpus_per_core = host.cpus / host.cores;
+    if (threads > share) cpu::limit_threads(report, host, share, change);
+    finding.fix =
+        fmt::format("Give each rank {} of its own.", plural(change.cores_per_rank, "core"));
+  }
+  finding.remedy = cpu::launch_line(report, change);
+  if (finding.remedy != command_text(report.run.command)) return;
+  finding.remedy.clear();
+  finding.fix += " The mask comes from the shell that ran the command, or from the program itself.";
+}
+
+class BadBinding : public cpu::ThreadSource {
+ public:
+  Verdict finish(const RunContext& run) const {
+    const CpuSummary& cpu = cpu_of(run.report);
+    Verdict verdict = cpu::verdict_on_hosts(cpu, true);
+    const cpu::Spell spell = cpu::find_spell(cpu, share_saved);
+    if (spell.host == nullptr || !cpu::worth_fixing(spell.saving_s, spell.host->wall_s)) {
+      return verdict;
+    }
+    const HostCpu& host = *spell.host;
+    const Crowd crowd = worst_crowd(host, cpu.topologies[host.topology]);
+    const double spare = std::max(std::round(host.cores - spell.mean.cores_in_masks), 1.0);
+
+    Finding finding;
+    finding.summary = fmt::format("{} of {} were bound to {} (CPU {}) {}, while {} had no work{}",
+                                  plural(crowd.threads, "thread"), ranks_text(crowd.ranks),
+                                  plural(crowd.cores, "core"), cpus_text(crowd.cpus), spell.where(),
+                                  plural(static_cast<uint64_t>(spare), "other core"), spell.when());
+    finding.ranks = spell.ranks;
+    source_.place_in(finding);
+    if (const std::string cause = likely_cause(run.report, crowd); !cause.empty()) {
+      finding.notes.push_back(cause);
+    }
+    if (host.idle_cpus && *host.idle_cpus + spell.mean.idle_spin_cpu <
+                              cores_missed(host, spell.mean) * spell.seconds / host.wall_s / 2) {
+      finding.severity = Severity::kNote;
+      finding.notes.emplace_back("other programs used those cores: the saving needs them free");
+    }
+    cpu::set_saving(finding, spell.saving_s, host.wall_s);
+    advise(run.report, spell, finding);
+    finding.evidence = spell.evidence();
+    finding.evidence.emplace_back("cores_in_masks", spell.mean.cores_in_masks);
+    finding.evidence.emplace_back("mask", cpus_text(crowd.cpus));
+    Diagnosis diagnosis{finding, "", cpu::explains_waiting()};
+    if (borrows_cores(spell)) {
+      diagnosis.links.push_back({Link::Role::kExplains, "serial-phase", Link::Match::kSharedRanks});
+    }
+    verdict.diagnoses.push_back(diagnosis);
+    return verdict;
+  }
+};
+
+}  // namespace
+
+RuleDefinition bad_binding() {
+  return {.make = Rule::make<BadBinding>,
+          .worst = Severity::kWarning,
+          .summary = "Threads or ranks are bound to too few cores while others idle",
+          .evidence = {format::Evidence::kThreads}};
+}
+
+}  // namespace hpcdiag::rules

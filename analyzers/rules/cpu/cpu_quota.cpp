@@ -1,0 +1,102 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "analyzers/cpu/judging.hpp"
+#include "analyzers/model/wording.hpp"
+
+namespace hpcdiag::rules {
+namespace {
+
+struct Throttling {
+  const HostCpu* host = nullptr;
+  double stopped_s = 0;
+  double threads = 0;  // that could have run at once
+  double spin_share = 0;
+};
+
+// Nothing unless the job's own threads used up the quota.
+Throttling throttling_on(const HostCpu& host) {
+  if (!host.quota) return {};
+  const CpuQuota& quota = *host.quota;
+  double cpu_s = 0;
+  double spin_s = 0;
+  double threads = 0;
+  for (const RankPlace& place : host.places) {
+    threads += place.threads;
+    for (const ThreadPool& pool : place.pools) {
+      cpu_s += pool.cpu_s;
+      spin_s += pool.spin_s;
+    }
+  }
+  if (host.cpus > 0) threads = std::min<double>(threads, host.cpus);
+  const double throttled_s = std::min(quota.throttled_periods * quota.period_s, host.wall_s);
+  if (threads <= quota.cpus || cpu_s <= 0.5 * quota.cpus * throttled_s) return {};
+  // In a throttled period the threads run until the quota is gone, and then all stop.
+  const double stopped_s =
+      std::min(quota.throttled_cpu_s / threads, throttled_s * (1 - quota.cpus / threads));
+  return {&host, stopped_s, threads, spin_s / cpu_s};
+}
+
+class CpuQuotaRule : public cpu::ThreadSource {
+ public:
+  Verdict finish(const RunContext& run) const {
+    const CpuSummary& cpu = cpu_of(run.report);
+    Verdict verdict = cpu::verdict_on_hosts(cpu, false);
+    Throttling worst;
+    Finding finding;
+    for (const HostCpu& host : cpu.hosts) {
+      const Throttling found = throttling_on(host);
+      if (!cpu::worth_fixing(found.stopped_s, host.wall_s)) continue;
+      finding.ranks.merge(host.ranks);
+      if (found.stopped_s > worst.stopped_s) worst = found;
+    }
+    if (worst.host == nullptr) return verdict;
+    const HostCpu& host = *worst.host;
+    const CpuQuota& quota = *host.quota;
+
+    finding.summary =
+        fmt::format("{} ran under a quota of {:.3g} {} on {}, and the kernel stopped {} for {}",
+                    plural(static_cast<uint64_t>(worst.threads), "thread"), quota.cpus,
+                    quota.cpus == 1 ? "CPU" : "CPUs", host.name, worst.threads == 1 ? "it" : "them",
+                    duration_text(worst.stopped_s));
+    source_.place_in(finding);
+    finding.notes.push_back("busy on this host: " + cpu::makers_text(host));
+    finding.notes.push_back("the quota is that of " + quota.group);
+    cpu::set_saving(finding, worst.stopped_s, host.wall_s);
+    finding.cost.text += ", with a quota to match the threads";
+    const auto threads = static_cast<uint32_t>(std::floor(quota.cpus / host.ranks_at_once));
+    if (threads > 0) cpu::advise_fewer_threads(run.report, host, threads, finding);
+    const std::string otherwise =
+        threads == 0 ? ""
+                     : fmt::format(
+                           " Failing that, fewer threads end the stalls, and save the {} "
+                           "that these spent spinning. {}",
+                           duration_text(worst.spin_share * host.wall_s), finding.fix);
+    finding.fix = fmt::format(
+        "Raise the quota to {0:.0f} (`docker run --cpus {0:.0f}`, Kubernetes `limits.cpu: "
+        "{0:.0f}`, "
+        "systemd `CPUQuota={0:.0f}00%`).{1}",
+        worst.threads, otherwise);
+    finding.evidence = {{"host", host.name},
+                        {"quota_cpus", quota.cpus},
+                        {"threads", worst.threads},
+                        {"periods", quota.periods},
+                        {"throttled_periods", quota.throttled_periods},
+                        {"throttled_s", worst.stopped_s}};
+    verdict.diagnoses.push_back({finding, "", cpu::explains_waiting()});
+    return verdict;
+  }
+};
+
+}  // namespace
+
+RuleDefinition cpu_quota() {
+  return {.make = Rule::make<CpuQuotaRule>,
+          .worst = Severity::kWarning,
+          .summary = "More threads run than a container's CPU quota allows, so all are stopped",
+          .evidence = {format::Evidence::kThreads}};
+}
+
+}  // namespace hpcdiag::rules

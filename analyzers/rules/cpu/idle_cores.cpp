@@ -1,0 +1,137 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "analyzers/cpu/judging.hpp"
+#include "analyzers/cpu/profile.hpp"
+#include "analyzers/model/wording.hpp"
+
+namespace hpcdiag::rules {
+namespace {
+
+constexpr double kShortestRunS = 0.4;
+// Nobody asked a job without OpenMP to fill a host that is not a batch system's.
+constexpr double kLeastUnaskedRunS = 10;
+constexpr double kLeastUnaskedCores = 4;
+
+struct Idleness {
+  const HostCpu* host = nullptr;
+  uint32_t usable = 0;
+  uint32_t threads = 0;
+  double busy_s = 0;  // that each thread computed
+};
+
+// Nothing unless the job's threads were few and, for all that, busy.
+Idleness idleness_on(const HostCpu& host) {
+  Idleness found{&host, host.cores, 0, 0};
+  if (host.quota) found.usable = std::min<double>(found.usable, std::floor(host.quota->cpus));
+  for (const RankPlace& place : host.places) found.threads += place.threads;
+  found.threads = std::min(found.threads, host.ranks_at_once * cpu::most_threads(host));
+  if (found.threads == 0 || 2 * found.threads > found.usable) return {};
+  double runnable_s = 0;
+  for (const LoadWindow& window : host.load) {
+    runnable_s += window.runnable * window.length_s / found.threads;
+    found.busy_s += (window.cpu - window.spin_cpu) * window.length_s / found.threads;
+  }
+  return host.wall_s >= kShortestRunS && runnable_s >= 0.5 * host.wall_s ? found : Idleness{};
+}
+
+class IdleCores {
+ public:
+  void visit(const Process& process, Symbols& symbols) {
+    const format::ParallelRegionRecord* longest = nullptr;
+    double in_regions_s = 0;
+    for (const auto& region : process.records<format::ParallelRegionRecord>()) {
+      if (region.nested != 0) continue;
+      in_regions_s += process.seconds(region.ticks);
+      if (longest == nullptr || region.ticks > longest->ticks) longest = &region;
+    }
+    if (longest == nullptr) return;
+    regions_.merge({in_regions_s, symbols.blame(process, longest->stack, longest->caller)});
+  }
+
+  void merge(const IdleCores& other) { regions_.merge(other.regions_); }
+
+  Verdict finish(const RunContext& run) const {
+    Verdict verdict = cpu::verdict_on_hosts(cpu_of(run.report), true);
+    // On one host of many, idle cores are only what the ranks left over.
+    Idleness least;
+    Finding finding;
+    for (const HostCpu& host : cpu_of(run.report).hosts) {
+      const Idleness found = idleness_on(host);
+      if (found.host == nullptr) return verdict;
+      finding.ranks.merge(host.ranks);
+      if (least.host == nullptr || found.threads * least.usable > least.threads * found.usable) {
+        least = found;
+      }
+    }
+    if (least.host == nullptr || (run.uses & format::kUsesCuda) != 0) return verdict;
+    const HostCpu& host = *least.host;
+    const bool openmp = regions_.weight >= 0.3 * host.wall_s;
+    const bool large = host.wall_s >= kLeastUnaskedRunS &&
+                       least.usable - least.threads >= kLeastUnaskedCores &&
+                       (run.uses & format::kUsesMpi) != 0;
+    const double saving_s = (openmp ? regions_.weight : least.busy_s) *
+                            (1 - static_cast<double>(least.threads) / least.usable);
+    if (!(openmp || large || host.allocated) || !cpu::worth_fixing(saving_s, host.wall_s)) {
+      return verdict;
+    }
+
+    // Where nothing asked for so few threads, a narrow mask chose the number.
+    const bool by_binding = openmp && !cpu_of(run.report).variables.contains("OMP_NUM_THREADS") &&
+                            cpu_of(run.report).team_size_changes.empty() &&
+                            host.places[0].cpus.size() * host.ranks_at_once < host.cpus;
+    finding.severity = host.allocated || by_binding ? Severity::kWarning : Severity::kNote;
+    finding.summary = fmt::format("{} kept busy, but {} of the {} cores {} {} had no work",
+                                  plural(least.threads, "thread"), least.usable - least.threads,
+                                  least.usable, host.allocated ? "allocated on" : "of", host.name);
+    if (by_binding) finding.notes.emplace_back("OpenMP sized its teams to the ranks' narrow masks");
+    if (openmp) regions_.place_in(finding);
+    cpu::set_saving(finding, saving_s, host.wall_s);
+    finding.cost.text += ", if the work scales";
+    advise(run, least, openmp, finding);
+    finding.evidence = {{"host", host.name},
+                        {"cores", least.usable},
+                        {"threads", least.threads},
+                        {"allocated", host.allocated}};
+    verdict.diagnoses.push_back({finding, "", {cpu::explained_by("bad-binding")}});
+    return verdict;
+  }
+
+ private:
+  static void advise(const RunContext& run, const Idleness& idle, bool openmp, Finding& finding) {
+    const HostCpu& host = *idle.host;
+    cpu::LaunchChange change;
+    change.cpus_per_core = host.cpus / host.cores;
+    if (openmp) {
+      change.cores_per_rank = idle.usable / host.ranks_at_once;
+      change.variables["OMP_NUM_THREADS"] = std::to_string(change.cores_per_rank);
+      finding.fix = fmt::format("Run {}{}, each on a core of its own.",
+                                plural(change.cores_per_rank, "thread"),
+                                host.ranks_at_once > 1 ? " in each rank" : "");
+    } else if ((run.uses & format::kUsesMpi) != 0) {
+      change.cores_per_rank = cpu::most_threads(host);
+      change.ranks = idle.usable / change.cores_per_rank * cpu_of(run.report).hosts.size();
+      finding.fix = fmt::format("Run {}.", plural(change.ranks, "rank"));
+    } else {
+      finding.fix = fmt::format("Ask the batch system for {}.", plural(idle.threads, "core"));
+      return;
+    }
+    if (host.allocated) finding.fix += " If the work does not scale, ask for fewer cores.";
+    finding.remedy = cpu::launch_line(run.report, change);
+  }
+
+  cpu::Suspect regions_;
+};
+
+}  // namespace
+
+RuleDefinition idle_cores() {
+  return {.make = Rule::make<IdleCores>,
+          .worst = Severity::kWarning,
+          .summary = "A busy job leaves half or more of its cores without work",
+          .evidence = {format::Evidence::kThreads}};
+}
+
+}  // namespace hpcdiag::rules

@@ -1,0 +1,76 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analyzers/cpu/judging.hpp"
+#include "analyzers/model/wording.hpp"
+
+namespace hpcdiag::rules {
+namespace {
+
+// Taking turns costs little by itself. The loss is the time spun for threads that are not running.
+std::optional<double> share_saved(const HostCpu& host, const LoadWindow& window) {
+  const double cpus = host.cpus;
+  if (cpus == 0 || window.demand < cpus + std::max(0.5, 0.05 * cpus)) return std::nullopt;
+  return window.cpu > 0 ? window.spin_cpu / window.cpu : 0;
+}
+
+void advise(const Report& report, const HostCpu& host, Finding& finding) {
+  if (host.ranks_at_once <= host.cpus) {
+    const uint32_t threads = std::max(host.cores / host.ranks_at_once, 1U);
+    return cpu::advise_fewer_threads(report, host, threads, finding);
+  }
+  cpu::LaunchChange change;
+  for (const HostCpu& each : cpu_of(report).hosts) change.ranks += each.cores;
+  const bool threaded = cpu::limit_threads(report, host, 1, change);
+  finding.fix = fmt::format("Run at most {} on this host{}, or use more hosts.",
+                            plural(host.cores, "rank"), threaded ? ", with one thread each" : "");
+  if (!cpu_of(report).launcher.empty()) finding.remedy = cpu::launch_line(report, change);
+}
+
+class Oversubscription : public cpu::ThreadSource {
+ public:
+  Verdict finish(const RunContext& run) const {
+    Verdict verdict = cpu::verdict_on_hosts(cpu_of(run.report), true);
+    const cpu::Spell spell = cpu::find_spell(cpu_of(run.report), share_saved);
+    if (spell.host == nullptr) return verdict;
+    const HostCpu& host = *spell.host;
+
+    Finding finding;
+    const bool costly = cpu::worth_fixing(spell.saving_s, host.wall_s);
+    // Lost caches and spinning inside libraries are not in the saving.
+    const bool gross = spell.mean.demand >= 1.5 * host.cpus && spell.seconds >= 0.2 * host.wall_s;
+    finding.severity = costly || gross ? Severity::kWarning : Severity::kNote;
+    finding.summary = fmt::format(
+        "{:.0f} runnable threads shared {} {}{}", std::max(spell.mean.demand, host.cpus + 1.0),
+        plural(host.cpus, host.cpus > host.cores ? "hardware thread" : "core"), spell.where(),
+        spell.when());
+    finding.ranks = spell.ranks;
+    source_.place_in(finding);
+    finding.notes.push_back("busy on this host: " + cpu::makers_text(host));
+    cpu::set_saving(finding, spell.saving_s, host.wall_s);
+    finding.cost.text += ", spent spinning for threads that had no core";
+    advise(run.report, host, finding);
+    finding.evidence = spell.evidence();
+    finding.evidence.emplace_back("made_by", cpu::makers_text(host));
+
+    Diagnosis diagnosis{finding};
+    if (costly) diagnosis.links = cpu::explains_waiting();
+    // Their remedies lower the number of threads too.
+    diagnosis.links.push_back(cpu::explained_by("bad-binding"));
+    diagnosis.links.push_back(cpu::explained_by("cpu-quota"));
+    verdict.diagnoses.push_back(diagnosis);
+    return verdict;
+  }
+};
+
+}  // namespace
+
+RuleDefinition oversubscription() {
+  return {.make = Rule::make<Oversubscription>,
+          .worst = Severity::kWarning,
+          .summary = "The job's runnable threads outnumber the cores that they may use",
+          .evidence = {format::Evidence::kThreads}};
+}
+
+}  // namespace hpcdiag::rules

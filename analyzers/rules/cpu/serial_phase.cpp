@@ -1,0 +1,213 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "analyzers/cpu/judging.hpp"
+#include "analyzers/cpu/profile.hpp"
+#include "analyzers/model/wording.hpp"
+#include "libprobe/format/io.hpp"
+
+namespace hpcdiag::rules {
+namespace {
+
+// Short waits at other calls than these are as likely uneven shares of parallel work.
+constexpr double kLongWaitShare = 0.2;
+bool waits_for_a_root(std::string_view function) {
+  return function == "MPI_Bcast" || function == "MPI_Scatter" || function == "MPI_Scatterv";
+}
+
+struct RankWork {
+  double working_s = 0;  // over its threads
+  double outside_mpi_s = 0;
+  double mpi_s = 0;
+  double io_s = 0;
+};
+
+struct Wait {
+  double seconds = 0;
+  int rank = 0;
+  double longest_s = 0;
+
+  auto operator<=>(const Wait&) const = default;
+};
+
+// If all ranks but one waited at a site, the two shortest waits show it.
+struct SiteWaits {
+  RankSet ranks;
+  std::vector<Wait> shortest;
+  double total_s = 0;
+  Blame blame;
+
+  void merge(const SiteWaits& other) {
+    blame = ranks.empty() ? other.blame : std::min(blame, other.blame);
+    ranks.merge(other.ranks);
+    total_s += other.total_s;
+    shortest.insert(shortest.end(), other.shortest.begin(), other.shortest.end());
+    std::sort(shortest.begin(), shortest.end());
+    shortest.resize(std::min<size_t>(shortest.size(), 2));
+  }
+};
+
+using SiteKey = std::pair<Location, std::string>;
+
+struct Phase {
+  int worker = 0;
+  double seconds = 0;
+  double worker_threads = 0;
+  double job_threads = 0;
+};
+
+class SerialPhase {
+ public:
+  void visit(const Process& process, Symbols& symbols) {
+    if (process.mpi() == nullptr) return;
+    std::map<uint32_t, Wait> by_site;
+    RankWork work;
+    for (const auto& calls : process.records<format::MpiCallsRecord>()) {
+      Wait& wait = by_site[calls.site];
+      wait.seconds += process.seconds(calls.ticks);
+      wait.longest_s = std::max(wait.longest_s, process.seconds(calls.longest_ticks));
+      work.mpi_s += process.seconds(calls.ticks);
+    }
+    const double life_s = process.since_start_s(process.info().last_ns);
+    work.outside_mpi_s = life_s - work.mpi_s;
+    for (const auto& thread : process.records<format::ThreadRecord>()) {
+      work.working_s += cpu::working_s(thread);
+    }
+    for (const auto& io : process.records<format::IoSiteRecord>()) {
+      work.io_s += process.seconds(io.ticks + io.formatting_ticks);
+    }
+    add_rank(process.rank(), work);
+
+    std::map<SiteKey, SiteWaits> own;
+    for (const auto& [index, wait] : by_site) {
+      const auto* site = process.record<format::MpiSiteRecord>(index);
+      // A rank that hardly waited at a site counts as one that was not there.
+      if (site == nullptr || wait.seconds < 0.01 * life_s) continue;
+      const std::string function(process.text(site->function));
+      if (site->category == format::CallCategory::kIo ||
+          (site->category == format::CallCategory::kEnvironment && function != "MPI_Finalize")) {
+        continue;
+      }
+      Blame blame = symbols.blame(process, site->stack, site->caller);
+      SiteWaits& waits = own[{blame.site, function}];
+      waits.ranks.add(process.rank());
+      waits.total_s += wait.seconds;
+      waits.shortest = {
+          {waits.total_s, process.rank(),
+           std::max(wait.longest_s, waits.shortest.empty() ? 0 : waits.shortest[0].longest_s)}};
+      waits.blame = std::move(blame);
+    }
+    for (const auto& [key, waits] : own) sites_[key].merge(waits);
+  }
+
+  void merge(const SerialPhase& other) {
+    for (const auto& [rank, work] : other.ranks_) add_rank(rank, work);
+    repeats_ranks_ |= other.repeats_ranks_;
+    for (const auto& [key, waits] : other.sites_) sites_[key].merge(waits);
+  }
+
+  Verdict finish(const RunContext& run) const {
+    if (ranks_.size() < 2) return {.not_applicable = "the job had one rank"};
+    if (repeats_ranks_) return {.not_applicable = "the capture holds several launches"};
+    Verdict verdict = cpu::verdict_on_hosts(cpu_of(run.report), false);
+    if (!verdict.not_applicable.empty()) return verdict;
+    double wall_s = 0;
+    double cores = 0;
+    for (const HostCpu& host : cpu_of(run.report).hosts) {
+      wall_s = std::max(wall_s, host.wall_s);
+      cores += host.cores > 0 ? host.cores : host.ranks_at_once;
+    }
+    for (const auto& [key, waits] : sites_) {
+      const std::optional<Phase> phase = find_phase(key.second, waits, wall_s);
+      if (!phase) continue;
+      const double speed_up = std::min(phase->job_threads, cores) / phase->worker_threads;
+      const double saving_s = phase->seconds * (1 - 1 / speed_up);
+      if (speed_up < 1.5 || !cpu::worth_fixing(saving_s, wall_s)) continue;
+      Diagnosis diagnosis{describe(key.second, waits, *phase)};
+      cpu::set_saving(diagnosis.finding, saving_s, wall_s);
+      diagnosis.finding.cost.text += ", if all ranks shared that work";
+      for (const char* rule : {"load-imbalance", "late-sender", "late-receiver", "redundant-barrier"}) {
+        diagnosis.links.push_back({Link::Role::kExplains, rule});
+      }
+      if (ranks_.at(phase->worker).io_s >= 0.5 * phase->seconds) {
+        diagnosis.links.push_back(cpu::explained_by("blocking-io"));
+      }
+      verdict.diagnoses.push_back(diagnosis);
+    }
+    return verdict;
+  }
+
+ private:
+  void add_rank(int rank, const RankWork& work) {
+    repeats_ranks_ |= !ranks_.emplace(rank, work).second;
+  }
+
+  std::optional<Phase> find_phase(const std::string& function, const SiteWaits& waits,
+                                  double wall_s) const {
+    const bool all_there = waits.ranks.size() == ranks_.size();
+    if (waits.ranks.size() + 1 < ranks_.size() || (all_there && waits.shortest.size() < 2))
+      return {};
+    const Wait& waiter = waits.shortest[all_there ? 1 : 0];
+    Phase phase{waits.shortest[0].rank,
+                waiter.seconds - (all_there ? waits.shortest[0].seconds : 0)};
+    if (!cpu::worth_fixing(phase.seconds, wall_s)) return {};
+    RankWork waiters;
+    for (const auto& [rank, work] : ranks_) {
+      if (!all_there && !waits.ranks.contains(rank)) phase.worker = rank;
+      if (rank == phase.worker && (all_there || !waits.ranks.contains(rank))) continue;
+      waiters.working_s += work.working_s / static_cast<double>(ranks_.size() - 1);
+      waiters.outside_mpi_s += work.outside_mpi_s / static_cast<double>(ranks_.size() - 1);
+    }
+    const bool hardly_worked = waiters.outside_mpi_s < 0.1 * phase.seconds;
+    if (!waits_for_a_root(function) && !hardly_worked &&
+        waiter.longest_s < kLongWaitShare * wall_s) {
+      return {};
+    }
+    // A rank that sleeps, reads or waits elsewhere meanwhile is another rule's business.
+    const double extra_s = ranks_.at(phase.worker).working_s - waiters.working_s;
+    if (extra_s < 0.6 * phase.seconds) return {};
+    phase.worker_threads = std::max(extra_s / phase.seconds, 1.0);
+    const double threads =
+        hardly_worked ? 1 : std::max(waiters.working_s / waiters.outside_mpi_s, 1.0);
+    phase.job_threads = threads * static_cast<double>(ranks_.size());
+    return phase;
+  }
+
+  Finding describe(const std::string& function, const SiteWaits& waits, const Phase& phase) const {
+    Finding finding;
+    finding.summary = fmt::format("rank {} worked alone for {}, while {} waited in {}",
+                                  phase.worker, duration_text(phase.seconds),
+                                  plural(ranks_.size() - 1, "other rank"), function);
+    finding.ranks = waits.ranks;
+    finding.ranks.add(phase.worker);
+    place(finding, waits.blame);
+    finding.fix = fmt::format(
+        "Share out what rank {0} does before this call, with ScaLAPACK or ELPA for a dense solve. "
+        "Or thread it, and lend rank {0} the cores of its host: unbind the ranks, and have the "
+        "others sleep (`hpcdiag explain spinning-waiters`).",
+        phase.worker);
+    finding.evidence = {{"working_rank", phase.worker},
+                        {"serial_s", phase.seconds},
+                        {"working_threads", phase.worker_threads},
+                        {"wait_s", waits.total_s}};
+    return finding;
+  }
+
+  std::map<int, RankWork> ranks_;
+  std::map<SiteKey, SiteWaits> sites_;
+  bool repeats_ranks_ = false;
+};
+
+}  // namespace
+
+RuleDefinition serial_phase() {
+  return {.make = Rule::make<SerialPhase>,
+          .worst = Severity::kWarning,
+          .summary = "One rank works while the rest wait",
+          .needs = format::kUsesMpi,
+          .evidence = {format::Evidence::kThreads, format::Evidence::kCalls}};
+}
+
+}  // namespace hpcdiag::rules

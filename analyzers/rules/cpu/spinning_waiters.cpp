@@ -1,0 +1,147 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analyzers/cpu/judging.hpp"
+#include "analyzers/cpu/profile.hpp"
+#include "analyzers/model/wording.hpp"
+
+namespace hpcdiag::rules {
+namespace {
+
+constexpr std::string_view kSleepingBroadcast =
+    "MPI_Request request; int done; MPI_Ibcast(buffer, count, type, root, comm, &request); "
+    "while (MPI_Test(&request, &done, MPI_STATUS_IGNORE), !done) usleep(1000);";
+constexpr std::string_view kSleepingBarrier =
+    "MPI_Request request; int done; MPI_Ibarrier(comm, &request); "
+    "while (MPI_Test(&request, &done, MPI_STATUS_IGNORE), !done) usleep(1000);";
+
+std::optional<double> share_saved(const HostCpu& /*host*/, const LoadWindow& window) {
+  const double share = window.stolen_cpu / (window.cpu - window.idle_spin_cpu + window.stolen_cpu);
+  return window.stolen_cpu > 0 && share >= 0.1 ? std::optional(share) : std::nullopt;
+}
+
+class SpinningWaiters {
+ public:
+  void visit(const Process& process, Symbols& symbols) {
+    workers_.merge(cpu::source_of_threads(process, symbols));
+    std::map<uint32_t, uint64_t> ticks;
+    for (const auto& calls : process.records<format::MpiCallsRecord>())
+      ticks[calls.site] += calls.ticks;
+    const format::MpiSiteRecord* longest = nullptr;
+    uint64_t most = 0;
+    for (const auto& [index, total] : ticks) {
+      const auto* site = process.record<format::MpiSiteRecord>(index);
+      if (site == nullptr || site->category == format::CallCategory::kEnvironment || total <= most)
+        continue;
+      longest = site;
+      most = total;
+    }
+    if (longest == nullptr) return;
+    merge_wait({process.seconds(most), symbols.blame(process, longest->stack, longest->caller)},
+               std::string(process.text(longest->function)));
+  }
+
+  void merge(const SpinningWaiters& other) {
+    workers_.merge(other.workers_);
+    merge_wait(other.wait_, other.function_);
+  }
+
+  Verdict finish(const RunContext& run) const {
+    Verdict verdict = cpu::verdict_on_hosts(cpu_of(run.report), false);
+    const cpu::Spell spell = cpu::find_spell(cpu_of(run.report), share_saved);
+    if (spell.host == nullptr || !cpu::worth_fixing(spell.saving_s, spell.host->wall_s)) {
+      return verdict;
+    }
+    const bool workers = spell.mean.worker_spin_cpu >= 0.5 * spell.mean.idle_spin_cpu;
+    const bool ranks = !workers && wait_.weight >= 0.25 * spell.seconds;
+
+    Finding finding;
+    finding.summary =
+        fmt::format("{} burnt {:.1f} cores that working threads needed {}{}",
+                    workers ? "idle OpenMP threads"
+                            : (ranks ? "ranks waiting in " + function_ : "waiting threads"),
+                    spell.mean.stolen_cpu, spell.where(), spell.when());
+    finding.ranks = spell.ranks;
+    (ranks ? wait_ : workers_).place_in(finding);
+    cpu::set_saving(finding, spell.saving_s, spell.host->wall_s);
+    if (workers) {
+      advise_workers(run.report, finding);
+    } else if (ranks) {
+      advise_ranks(run.report, finding);
+    } else {
+      finding.fix = "Make them sleep while they wait, on a condition variable for instance.";
+    }
+    finding.evidence = spell.evidence();
+    finding.evidence.emplace_back("waiters", workers ? "openmp" : (ranks ? "mpi" : "other"));
+    finding.evidence.emplace_back("cores_burnt", spell.mean.stolen_cpu);
+
+    Diagnosis diagnosis{finding, "", cpu::explains_waiting()};
+    diagnosis.links.push_back({Link::Role::kExplains, "serial-phase"});
+    diagnosis.links.push_back(cpu::explained_by("bad-binding"));
+    // With too many threads, whichever are ahead spin.
+    if (cpu::find_spell(cpu_of(run.report), too_many_threads).seconds >= 0.5 * spell.seconds) {
+      diagnosis.links.push_back(cpu::explained_by("oversubscription"));
+    }
+    verdict.diagnoses.push_back(diagnosis);
+    return verdict;
+  }
+
+ private:
+  static std::optional<double> too_many_threads(const HostCpu& host, const LoadWindow& window) {
+    return window.demand >= host.cpus + 0.5 ? std::optional(0.0) : std::nullopt;
+  }
+
+  void merge_wait(const cpu::Suspect& wait, const std::string& function) {
+    if (std::tie(wait.weight, function) > std::tie(wait_.weight, function_)) function_ = function;
+    wait_.merge(wait);
+  }
+
+  static void advise_workers(const Report& report, Finding& finding) {
+    cpu::LaunchChange change;
+    change.variables["OMP_WAIT_POLICY"] = "passive";
+    for (const char* name : {"GOMP_SPINCOUNT", "KMP_BLOCKTIME", "KMP_LIBRARY"}) {
+      if (cpu_of(report).variables.contains(name)) change.unset.emplace_back(name);
+    }
+    finding.fix =
+        "Let idle OpenMP threads sleep. To keep them spinning elsewhere, call "
+        "`omp_pause_resource_all(omp_pause_soft);` before the phase in which they have no work.";
+    finding.remedy = cpu::launch_line(report, change);
+  }
+
+  void advise_ranks(const Report& report, Finding& finding) const {
+    const bool broadcast = function_ == "MPI_Bcast";
+    const std::string sleeping =
+        broadcast ? "replace MPI_Bcast on every rank by MPI_Ibcast, and sleep between tests"
+                  : "put an MPI_Ibarrier on every rank before it, and sleep between tests";
+    const std::string_view code = broadcast ? kSleepingBroadcast : kSleepingBarrier;
+    const auto yields = cpu_of(report).variables.find("OMPI_MCA_mpi_yield_when_idle");
+    if (cpu::uses_open_mpi(report) && (yields == cpu_of(report).variables.end() ||
+                                       yields->second == "0" || yields->second == "false")) {
+      cpu::LaunchChange change;
+      change.yield = true;
+      finding.fix = fmt::format(
+          "Make waiting ranks yield their cores. To free the cores altogether, {}: `{}`", sleeping,
+          code);
+      finding.remedy = cpu::launch_line(report, change);
+    } else {
+      finding.fix = fmt::format("This MPI spins in a blocking call: {}.", sleeping);
+      finding.remedy = code;
+    }
+  }
+
+  cpu::Suspect workers_;
+  cpu::Suspect wait_;
+  std::string function_;
+};
+
+}  // namespace
+
+RuleDefinition spinning_waiters() {
+  return {.make = Rule::make<SpinningWaiters>,
+          .worst = Severity::kWarning,
+          .summary = "Waiting ranks or OpenMP threads burn the cores that working threads need",
+          .evidence = {format::Evidence::kThreads}};
+}
+
+}  // namespace hpcdiag::rules
