@@ -37,7 +37,11 @@ constexpr bool is_starter(std::string_view name) {
       {"sh",      "bash",       "dash",    "zsh",  "ksh",   "csh",    "tcsh",   "fish",
        "env",     "time",       "timeout", "nice", "nohup", "stdbuf", "setsid", "taskset",
        "numactl", "hwloc-bind", "ssh",     "make", "ctest", "xargs",  "hpcdiag"});
-  return is_launcher(name) || std::find(kNames.begin(), kNames.end(), name) != kNames.end();
+  // These could not enter a user namespace with the probe's thread running.
+  constexpr auto kContainers = std::to_array<std::string_view>(
+      {"unshare", "nsenter", "bwrap", "ch-run", "apptainer", "singularity"});
+  return is_launcher(name) || std::find(kNames.begin(), kNames.end(), name) != kNames.end() ||
+         std::find(kContainers.begin(), kContainers.end(), name) != kContainers.end();
 }
 
 }  // namespace hpcdiag::format
