@@ -144,7 +144,8 @@ Words rebind(const Report& report, Command& command, const LaunchChange& change)
     const auto sets_ranks = [](const std::string& word) {
       return is_one_of(option_name(word), {"n", "np", "c"});
     };
-    if (change.ranks == 0 && std::none_of(command.options.begin(), command.options.end(), sets_ranks)) {
+    if (change.ranks == 0 &&
+        std::none_of(command.options.begin(), command.options.end(), sets_ranks)) {
       added.insert(added.end(), {"-n", std::to_string(report.run.ranks)});
     }
     return added;

@@ -11,12 +11,12 @@
 #include <cblas.h>
 #include <mpi.h>
 
-enum { kSize = 160 };
+enum { kSize = 110 };
 static double a[kSize * kSize], b[kSize * kSize], c[kSize * kSize];
 
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
-  for (int step = 0; step < 1000; step++) {
+  for (int step = 0; step < 4000; step++) {
     cblas_dgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, kSize, kSize, kSize, 1, a, kSize, b,
                 kSize, 1, c, kSize);
   }

@@ -1,139 +1,13 @@
 // The rules about cores, on hosts of 2 sockets, 128 cores and 256 hardware threads.
 #include <gtest/gtest.h>
 
-#include <algorithm>
-
 #include "../../libprobe/host/formula.hpp"
-#include "../analyzers/fake_capture.hpp"
 #include "analyzers/model/cpu.hpp"
-#include "libprobe/format/threads.hpp"
+#include "big_node.hpp"
 #include "reports/report.hpp"
 
 namespace hpcdiag::test {
 namespace {
-
-constexpr int kCores = 128;
-constexpr double kRunNs = 2e9;
-
-// What each of some threads does between `from` and `to`, as shares of that time. Else they sleep.
-struct Threads {
-  int count = 1;
-  int first_core = 0;
-  int cores = kCores;
-  double cpu = 1;
-  double delay = 0;
-  double spinning = 0;  // of both
-  double from = 0;
-  double to = 1;
-  const char* creator = nullptr;  // null: the main thread, and then OpenMP workers
-};
-
-// As Linux numbers them: core n has CPUs n and n + 128.
-format::Span cpu_set(FakeRank& rank, int first_core, int cores) {
-  std::array<format::CpuWordRecord, 4> words{};
-  for (int core = first_core; core < first_core + cores; ++core) {
-    for (const int cpu : {core, core + kCores}) words[cpu / 64].bits |= uint64_t{1} << cpu % 64;
-  }
-  return rank.writer.add_all<format::CpuWordRecord>(words);
-}
-
-struct Rank : FakeRank {
-  Rank(int rank, int size, const std::vector<Threads>& groups, const char* launcher = "openmpi")
-      : FakeRank(rank, size) {
-    info.launcher = writer.text(launcher);
-    info.arguments = writer.text(std::string_view("./app\0", 6));
-    mpi.library = writer.text(launcher == std::string("openmpi") ? "Open MPI v4.1.4" : "MPICH");
-    for (uint16_t cpu = 0; cpu < 2 * kCores; ++cpu) {
-      const auto core = static_cast<uint16_t>(cpu % kCores);
-      writer.add(format::CpuRecord{cpu, core, static_cast<uint16_t>(core / 16),
-                                   static_cast<uint16_t>(core / 64)});
-    }
-    std::array<std::vector<Threads>, 2> parties;
-    for (const Threads& group : groups) {
-      for (int thread = 0; thread < group.count; ++thread) {
-        const bool main = parties[0].empty();
-        parties[!main && group.creator == nullptr ? 1 : 0].push_back(group);
-        add_thread(group, main);
-      }
-    }
-    for (const uint32_t party : {0, 1}) {
-      add_series(format::kCpuNs, party, parties[party], &Threads::cpu, false);
-      add_series(format::kDelayNs, party, parties[party], &Threads::delay, false);
-      add_series(format::kSpinCpuNs, party, parties[party], &Threads::cpu, true);
-      add_series(format::kSpinDelayNs, party, parties[party], &Threads::delay, true);
-    }
-  }
-
-  void add_thread(const Threads& group, bool main) {
-    const auto ns = [&](double share) {
-      return static_cast<uint64_t>(share * (group.to - group.from) * kRunNs);
-    };
-    const char* creator = group.creator != nullptr ? group.creator : "/lib/libgomp.so.1";
-    writer.add(format::ThreadRecord{
-        1, 1, main ? format::ThreadOrigin::kMain : format::ThreadOrigin::kCreated,
-        main ? format::kNoIndex : stack({in_module(creator, 1)}),
-        cpu_set(*this, group.first_core, group.cores), ns(group.cpu), ns(group.delay), 0,
-        ns(group.cpu * group.spinning), ns(group.delay * group.spinning),
-        !main && group.creator == nullptr ? 1U : 0U, 0});
-  }
-
-  void add_series(format::Metric metric, uint32_t party, const std::vector<Threads>& threads,
-                  double Threads::*rate, bool spinning) {
-    series(metric, party, [&](double time) {
-      double total = 0;
-      for (const Threads& each : threads) {
-        total += each.*rate * (spinning ? each.spinning : 1) *
-                 (std::clamp(time, each.from, each.to) - each.from);
-      }
-      return total * kRunNs;
-    });
-  }
-
-  void variable(const char* name, const char* value) {
-    writer.add(format::VariableRecord{writer.text(name), writer.text(value)});
-  }
-
-  static uint64_t ticks(double seconds) { return static_cast<uint64_t>(seconds * 2e9); }
-
-  void wait_in(const char* function, double seconds, uint64_t calls = 1) {
-    writer.add(format::MpiCallsRecord{
-        site(function, 40), 4, calls, 8, ticks(seconds), 1, ticks(seconds) / calls, {}});
-  }
-
-  void region(double seconds, const std::vector<double>& work_s, uint64_t count = 1,
-              uint8_t has_tasks = 0) {
-    info.uses |= format::kUsesOpenMp;
-    const auto team = static_cast<uint32_t>(work_s.size());
-    const uint32_t index = writer.add(format::ParallelRegionRecord{
-        line(20), format::kNoIndex, team, team, has_tasks, 0, {}, count, ticks(seconds),
-        ticks(seconds) * team, {}});
-    for (uint32_t number = 0; number < team; ++number) {
-      writer.add(format::TeamMemberRecord{index, number, count, count, ticks(work_s[number]), {}});
-    }
-  }
-
-  void quota(double cpus, double throttled_cpu_s) {
-    writer.add(format::CpuLimitsRecord{
-        {}, writer.text("/sys/fs/cgroup"), static_cast<uint64_t>(cpus * 1e5), 100000, 0, 0});
-    series(format::kQuotaPeriods, 0, [](double time) { return 20 * time; });
-    series(format::kThrottledPeriods, 0, [](double time) { return 20 * time; });
-    series(format::kThrottledNs, 0, [&](double time) { return throttled_cpu_s * 1e9 * time; });
-  }
-};
-
-Report run(int size, const std::function<Rank(int)>& make, const std::string& command = "",
-           unsigned threads = 0) {
-  const FakeCapture capture;
-  std::vector<FakeRank> ranks;
-  for (int rank = 0; rank < size; ++rank) ranks.push_back(make(rank));
-  capture.write(ranks);
-  if (!command.empty()) {
-    std::string words = '"' + command + '"';
-    for (size_t at = 0; (at = words.find(' ')) != std::string::npos;) words.replace(at, 1, "\",\"");
-    capture.write("job.json", "{\"command\": [" + words + "], \"exit_status\": 0}");
-  }
-  return analyze(capture.folder(), threads);
-}
 
 std::string found(const Report& report) {
   std::string rules;
@@ -153,7 +27,8 @@ Finding only(const Report& report, const std::string& rule) {
 
 std::string cause_of(const Report& report, const std::string& rule) {
   for (const Finding& finding : report.findings) {
-    if (finding.rule == rule && finding.explained_by) return report.findings[*finding.explained_by].rule;
+    if (finding.rule == rule && finding.explained_by)
+      return report.findings[*finding.explained_by].rule;
   }
   return "";
 }
@@ -176,10 +51,13 @@ TEST(Oversubscription, NamesTheLibraryAndItsVariable) {
   Threads blas = main;
   blas.count = 255;
   blas.creator = "/lib/libopenblas.so.0";
-  const Finding finding =
-      only(run(4, [&](int rank) { return Rank(rank, 4, {main, blas}); },
-               "mpirun -x OPENBLAS_NUM_THREADS=256 -n 4 ./app -x 1"),
-           "oversubscription");
+  const Finding finding = only(run(
+                                   4,
+                                   [&](int rank) {
+                                     return Rank(rank, 4, {main, blas});
+                                   },
+                                   "mpirun -x OPENBLAS_NUM_THREADS=256 -n 4 ./app -x 1"),
+                               "oversubscription");
   EXPECT_EQ(finding.severity, Severity::kWarning);
   EXPECT_TRUE(has(finding.summary, "shared 256 hardware threads")) << finding.summary;
   EXPECT_TRUE(has(finding.notes.at(0), "1,020 made by libopenblas.so.0"));
@@ -188,11 +66,15 @@ TEST(Oversubscription, NamesTheLibraryAndItsVariable) {
 }
 
 TEST(Oversubscription, FindsOnePhaseAndLowersTheProgramsOption) {
-  const Threads team{.count = 255, .cpu = 0.5, .delay = 0.5, .spinning = 0.5, .from = 0.5, .to = 0.75};
-  const Finding finding =
-      only(run(2, [&](int rank) { return Rank(rank, 2, {{}, team}, "hydra"); },
-               "mpiexec -n 2 ./app -ntomp 256"),
-           "oversubscription");
+  const Threads team{
+      .count = 255, .cpu = 0.5, .delay = 0.5, .spinning = 0.5, .from = 0.5, .to = 0.75};
+  const Finding finding = only(run(
+                                   2,
+                                   [&](int rank) {
+                                     return Rank(rank, 2, {{}, team}, "hydra");
+                                   },
+                                   "mpiexec -n 2 ./app -ntomp 256"),
+                               "oversubscription");
   EXPECT_TRUE(has(finding.summary, "between 1.0 s and 1.5 s")) << finding.summary;
   EXPECT_EQ(finding.remedy, "mpiexec -genv OMP_NUM_THREADS 64 -n 2 ./app -ntomp 64");
 }
@@ -206,7 +88,8 @@ TEST(Oversubscription, IgnoresSleepersAndNeighbours) {
 TEST(Oversubscription, IgnoresRanksThatQueueAfterEachNap) {
   const Threads solver{.count = 256, .cpu = 0.4, .delay = 0.6};
   const Threads napper{.cpu = 0.01, .delay = 0.7};
-  EXPECT_EQ(found(run(64, [&](int rank) { return Rank(rank, 64, {rank == 0 ? solver : napper}); })), "");
+  EXPECT_EQ(found(run(64, [&](int rank) { return Rank(rank, 64, {rank == 0 ? solver : napper}); })),
+            "");
 }
 
 TEST(Oversubscription, IgnoresRanksThatTakeTurns) {
@@ -222,13 +105,17 @@ Rank squeezed(int rank, const char* launcher) {
 
 TEST(BadBinding, EachLauncherGetsItsOwnRemedy) {
   const auto remedy = [](const char* launcher, const std::string& command) {
-    return only(run(2, [&](int rank) { return squeezed(rank, launcher); }, command), "bad-binding")
+    return only(run(
+                    2, [&](int rank) { return squeezed(rank, launcher); }, command),
+                "bad-binding")
         .remedy;
   };
   EXPECT_EQ(remedy("openmpi", "mpirun --bind-to core --map-by=core -n 2 ./app --bind-to x"),
             "mpirun --map-by slot:PE=64 --bind-to core -n 2 ./app --bind-to x");
-  EXPECT_EQ(remedy("hydra", "mpiexec -n 2 -bind-to core ./app"), "mpiexec -bind-to core:64 -n 2 ./app");
-  EXPECT_EQ(remedy("slurm", "srun -n 2 -c1 ./app -c 3"), "srun -c 128 --cpu-bind=cores -n 2 ./app -c 3");
+  EXPECT_EQ(remedy("hydra", "mpiexec -n 2 -bind-to core ./app"),
+            "mpiexec -bind-to core:64 -n 2 ./app");
+  EXPECT_EQ(remedy("slurm", "srun -n 2 -c1 ./app -c 3"),
+            "srun -c 128 --cpu-bind=cores -n 2 ./app -c 3");
   EXPECT_EQ(remedy("slurm", ""), "srun -c 128 --cpu-bind=cores -n 2 ./app");
   EXPECT_EQ(remedy("openmpi", "./job.sh"), "mpiexec --map-by slot:PE=64 --bind-to core -n 2 ./app");
 }
@@ -244,7 +131,9 @@ TEST(BadBinding, RemedyKeepsRanksOnTheirHosts) {
 }
 
 TEST(BadBinding, ExplainsTooManyThreadsAndCuresThemInEveryProgram) {
-  const auto make = [](int rank) { return Rank(rank, 2, {{256, rank, 1, 1.0 / 128, 127.0 / 128}}); };
+  const auto make = [](int rank) {
+    return Rank(rank, 2, {{256, rank, 1, 1.0 / 128, 127.0 / 128}});
+  };
   const Report report = run(2, make, "mpirun -n 1 ./app : -x OMP_NUM_THREADS=256 -n 1 ./b");
   EXPECT_EQ(cause_of(report, "oversubscription"), "bad-binding");
   EXPECT_EQ(report.findings.at(0).remedy,
@@ -253,7 +142,8 @@ TEST(BadBinding, ExplainsTooManyThreadsAndCuresThemInEveryProgram) {
 }
 
 TEST(BadBinding, SaysWhy) {
-  const Finding by_default = only(run(2, [](int rank) { return squeezed(rank, "openmpi"); }), "bad-binding");
+  const Finding by_default =
+      only(run(2, [](int rank) { return squeezed(rank, "openmpi"); }), "bad-binding");
   EXPECT_TRUE(has(by_default.summary, "64 threads of rank 0 were bound to 1 core (CPU 0,128)"));
   EXPECT_TRUE(has(by_default.notes.at(0), "Open MPI binds"));
   EXPECT_NEAR(*by_default.cost.seconds, 2 * (1 - 1.25 / 64), 0.05);
@@ -266,8 +156,11 @@ TEST(BadBinding, SaysWhy) {
 }
 
 TEST(BadBinding, TwoRanksOnTheHardwareThreadsOfOneCore) {
-  const Finding finding =
-      only(run(128, [](int rank) { return Rank(rank, 128, {{1, rank / 2, 1}}); }), "bad-binding");
+  const Finding finding = only(run(128,
+                                   [](int rank) {
+                                     return Rank(rank, 128, {{1, rank / 2, 1}});
+                                   }),
+                               "bad-binding");
   EXPECT_TRUE(has(finding.summary, "while 64 other cores had no work")) << finding.summary;
   EXPECT_NEAR(*finding.cost.seconds, 2 * (1 - 1.25 / 2), 0.05);
 }
@@ -292,7 +185,8 @@ TEST(DenseSolve, SpinningWaitersGetTheirMpisRemedy) {
   const Threads solver{.count = 256, .cpu = 256.0 / 383, .delay = 127.0 / 383};
   const Threads waiter{.cpu = solver.cpu, .delay = solver.delay, .spinning = 1};
   const auto finding = [&](const char* launcher) {
-    return only(run(kCores, [&](int rank) { return dense_solve(rank, solver, waiter, launcher); },
+    return only(run(
+                    kCores, [&](int rank) { return dense_solve(rank, solver, waiter, launcher); },
                     "mpirun -n 128 ./app"),
                 "spinning-waiters");
   };
@@ -320,7 +214,10 @@ TEST(DenseSolve, SmallBoundTeamExplainsTheSerialPhase) {
 
 TEST(DenseSolve, YieldingWaitersPass) {
   const Threads waiter{.cpu = 0.01, .delay = 0.99, .spinning = 1};
-  EXPECT_EQ(found(run(kCores, [&](int rank) { return dense_solve(rank, {.count = 256}, waiter, "openmpi"); })), "");
+  EXPECT_EQ(
+      found(run(kCores,
+                [&](int rank) { return dense_solve(rank, {.count = 256}, waiter, "openmpi"); })),
+      "");
 }
 
 TEST(DenseSolve, OneThreadIsASerialPhaseUnlessItSleeps) {
@@ -347,7 +244,9 @@ TEST(SerialPhase, LeavesUnevenStepsToLoadImbalance) {
 TEST(SpinningWaiters, OpenMpWorkersBesideBlas) {
   const Threads idle{.count = 255, .cpu = 0.5, .delay = 0.5, .spinning = 1};
   const Threads blas{.count = 255, .cpu = 0.5, .delay = 0.5, .creator = "/lib/libopenblas.so.0"};
-  const auto make = [&](int rank) { return Rank(rank, 1, {{.cpu = 0.5, .delay = 0.5}, idle, blas}, ""); };
+  const auto make = [&](int rank) {
+    return Rank(rank, 1, {{.cpu = 0.5, .delay = 0.5}, idle, blas}, "");
+  };
   const Finding finding = only(run(1, make, "./app"), "spinning-waiters");
   EXPECT_EQ(finding.remedy, "env OMP_WAIT_POLICY=passive ./app");
   EXPECT_TRUE(has(finding.fix, "omp_pause_resource_all"));
@@ -355,11 +254,14 @@ TEST(SpinningWaiters, OpenMpWorkersBesideBlas) {
 
 TEST(CpuQuota, CountsTheTimeStoppedUnlessOthersUsedTheQuota) {
   const auto report = [](double cpu) {
-    return run(1, [&](int rank) {
-      Rank made(rank, 1, {{.count = 128, .cpu = cpu}}, "");
-      made.quota(8, 128 * 2 * 15.0 / 16);
-      return made;
-    }, "./app");
+    return run(
+        1,
+        [&](int rank) {
+          Rank made(rank, 1, {{.count = 128, .cpu = cpu}}, "");
+          made.quota(8, 128 * 2 * 15.0 / 16);
+          return made;
+        },
+        "./app");
   };
   const Finding finding = only(report(1.0 / 16), "cpu-quota");
   EXPECT_NEAR(*finding.cost.seconds, 2 * 15.0 / 16, 0.1);
@@ -376,16 +278,20 @@ TEST(IdleCores, TeamsSizedToANarrowMask) {
   const Report report = run(2, make, "mpirun -n 2 ./app");
   const Finding finding = only(report, "idle-cores");
   EXPECT_EQ(finding.severity, Severity::kWarning);
-  EXPECT_EQ(finding.remedy, "mpirun --map-by slot:PE=64 --bind-to core -x OMP_NUM_THREADS=64 -n 2 ./app");
+  EXPECT_EQ(finding.remedy,
+            "mpirun --map-by slot:PE=64 --bind-to core -x OMP_NUM_THREADS=64 -n 2 ./app");
 }
 
 TEST(IdleCores, OnlyAllocatedCoresAreOwedWork) {
   const auto report = [](const char* allocated) {
-    return run(16, [&](int rank) {
-      Rank made(rank, 16, {{1, rank, 1}}, "slurm");
-      if (allocated != nullptr) made.variable("SLURM_CPUS_ON_NODE", allocated);
-      return made;
-    }, "srun -n16 ./app");
+    return run(
+        16,
+        [&](int rank) {
+          Rank made(rank, 16, {{1, rank, 1}}, "slurm");
+          if (allocated != nullptr) made.variable("SLURM_CPUS_ON_NODE", allocated);
+          return made;
+        },
+        "srun -n16 ./app");
   };
   EXPECT_EQ(only(report("256"), "idle-cores").remedy, "srun -n 128 -c 2 --cpu-bind=cores ./app");
   EXPECT_EQ(found(report("16")), "");
@@ -420,21 +326,24 @@ TEST(CoreMap, DrawsLikeHostsOnceHoweverTheWorkIsSplit) {
   const std::vector<CoreLayout>& layouts = cpu_of(report).layouts;
   ASSERT_EQ(layouts.size(), 2);
   EXPECT_EQ(layouts[0].names, (std::vector<std::string>{"n0", "n1", "n2"}));
-  const std::string text = TEXT(report);
-  EXPECT_TRUE(has(text, "n0 and 2 hosts like it: 2 packages, 8 NUMA nodes, 128 cores, 256 hardware threads")) << text;
+  const std::string text = reports::render_text(report);
+  EXPECT_TRUE(has(
+      text, "n0 and 2 hosts like it: 2 packages, 8 NUMA nodes, 128 cores, 256 hardware threads"))
+      << text;
   EXPECT_TRUE(has(text, "1111111111111111]  ranks 0-1: 64 threads on 64 cores each")) << text;
-  EXPECT_EQ(text, TEXT(run(8, make, "", 3)));
+  EXPECT_EQ(text, reports::render_text(run(8, make, "", 3)));
 }
 
 TEST(Counters, GiveEachRanksIpc) {
   const Report report = run(2, [](int rank) {
     Rank made(rank, 2, {{}});
     made.writer.add(format::CounterRecord{made.writer.text("PAPI_TOT_CYC"), {}, 1000, 0, 0});
-    made.writer.add(format::CounterRecord{made.writer.text("PAPI_TOT_INS"), {}, 500U + 1000 * rank, 0, 0});
+    made.writer.add(
+        format::CounterRecord{made.writer.text("PAPI_TOT_INS"), {}, 500U + 1000 * rank, 0, 0});
     return made;
   });
   EXPECT_EQ(cpu_of(report).ranks.at(1).ipc, 1.5);
-  EXPECT_TRUE(has(TEXT(report), "0.50 to 1.50 instructions a cycle"));
+  EXPECT_TRUE(has(reports::render_text(report), "0.50 to 1.50 instructions a cycle"));
 }
 
 TEST(Counters, DerivedEventsBecomeWeights) {

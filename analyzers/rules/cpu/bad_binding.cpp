@@ -66,7 +66,8 @@ bool borrows_cores(const cpu::Spell& spell) {
   uint32_t all_threads = 0;
   for (const RankPlace& place : host.places) all_threads += place.threads;
   const uint32_t threads = cpu::most_threads(host);
-  return threads > host.cores / host.ranks_at_once && spell.mean.demand < 0.5 * (threads + all_threads);
+  return threads > host.cores / host.ranks_at_once &&
+         spell.mean.demand < 0.5 * (threads + all_threads);
 }
 
 void advise(const Report& report, const cpu::Spell& spell, Finding& finding) {

@@ -128,7 +128,8 @@ class SerialPhase {
       Diagnosis diagnosis{describe(key.second, waits, *phase)};
       cpu::set_saving(diagnosis.finding, saving_s, wall_s);
       diagnosis.finding.cost.text += ", if all ranks shared that work";
-      for (const char* rule : {"load-imbalance", "late-sender", "late-receiver", "redundant-barrier"}) {
+      for (const char* rule :
+           {"load-imbalance", "late-sender", "late-receiver", "redundant-barrier"}) {
         diagnosis.links.push_back({Link::Role::kExplains, rule});
       }
       if (ranks_.at(phase->worker).io_s >= 0.5 * phase->seconds) {

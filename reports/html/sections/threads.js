@@ -113,7 +113,8 @@
 
   /** @param {ThreadHistory[]} threads */
   function threadsView(threads) {
-    return dataTable([
+    /** @type {Column<ThreadHistory>[]} */
+    const columns = [
       figure("Rank", (row) => row.rank, String),
       { title: "Thread", cell: (row) => row.threads > 1 ? `${formatCount(row.threads)} in turn` : String(row.tid) },
       { title: "Made by", cell: (row) => row.creator, key: (row) => row.creator },
@@ -122,7 +123,8 @@
       figure("Spinning", (row) => row.spin_s, formatSeconds),
       historyColumn("Running over time", 1),
       historyColumn("Queued over time", 2),
-    ], threads, ROWS);
+    ];
+    return dataTable(columns, threads, ROWS);
   }
 
   /** @param {OpenMpRegion} region */

@@ -15,7 +15,8 @@ static double sampler_ns(void) {
     const int found = fgets(text, sizeof text, file) && strcmp(text, "hpcdiag\n") == 0;
     fclose(file);
     if (!found) continue;
-    snprintf(text, sizeof text, "%.*sschedstat", (int)strlen(names.gl_pathv[at]) - 4, names.gl_pathv[at]);
+    snprintf(text, sizeof text, "%.*sschedstat", (int)strlen(names.gl_pathv[at]) - 4,
+             names.gl_pathv[at]);
     file = fopen(text, "r");
     if (fscanf(file, "%lf", &ns) != 1) ns = -1;
     fclose(file);

@@ -14,7 +14,8 @@ int main() {
   for (int turn = 0; turn < 200; ++turn) std::thread([] { compute(0.0005); }).join();
 #ifndef __SANITIZE_ADDRESS__
   thrd_t other{};
-  thrd_create(&other, [](void*) { return usleep(300000); }, nullptr);
+  thrd_create(
+      &other, [](void*) { return usleep(300000); }, nullptr);
   thrd_join(other, nullptr);
 #endif
   std::printf("%d %d\n", waitpid(-1, nullptr, WNOHANG), dup(0));
