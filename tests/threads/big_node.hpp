@@ -135,7 +135,7 @@ inline Report run(int size, const std::function<Rank(int)>& make, const std::str
   if (!command.empty()) {
     std::string words = '"' + command + '"';
     for (size_t at = 0; (at = words.find(' ')) != std::string::npos;) words.replace(at, 1, "\",\"");
-    capture.write("job.json", "{\"command\": [" + words + "], \"exit_status\": 0}");
+    capture.write("job.json", "{\"format\": 1, \"command\": [" + words + "], \"exit_status\": 0}");
   }
   return analyze(capture.folder(), threads);
 }

@@ -67,7 +67,7 @@ TEST(Oversubscription, NamesTheLibraryAndItsVariable) {
 
 TEST(Oversubscription, FindsOnePhaseAndLowersTheProgramsOption) {
   const Threads team{
-      .count = 255, .cpu = 0.5, .delay = 0.5, .spinning = 0.5, .from = 0.5, .to = 0.75};
+      .count = 255, .cpu = 0.5, .delay = 0.5, .spinning = 0.2, .from = 0.5, .to = 0.75};
   const Finding finding = only(run(
                                    2,
                                    [&](int rank) {
@@ -276,7 +276,8 @@ TEST(IdleCores, TeamsSizedToANarrowMask) {
     return made;
   };
   const Report report = run(2, make, "mpirun -n 2 ./app");
-  const Finding finding = only(report, "idle-cores");
+  EXPECT_EQ(cause_of(report, "bad-binding"), "idle-cores");
+  const Finding& finding = report.findings.at(0);
   EXPECT_EQ(finding.severity, Severity::kWarning);
   EXPECT_EQ(finding.remedy,
             "mpirun --map-by slot:PE=64 --bind-to core -x OMP_NUM_THREADS=64 -n 2 ./app");

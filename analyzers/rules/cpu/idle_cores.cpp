@@ -95,7 +95,10 @@ class IdleCores {
                         {"cores", least.usable},
                         {"threads", least.threads},
                         {"allocated", host.allocated}};
-    verdict.diagnoses.push_back({finding, "", {cpu::explained_by("bad-binding")}});
+    // This remedy binds the ranks anew, so it cures that fault too.
+    Link binding = cpu::explained_by("bad-binding");
+    if (finding.severity == Severity::kWarning) binding.role = Link::Role::kExplains;
+    verdict.diagnoses.push_back({finding, "", {binding}});
     return verdict;
   }
 
