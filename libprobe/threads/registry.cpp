@@ -11,6 +11,7 @@
 #include "libprobe/core/process.hpp"
 #include "libprobe/core/stacks.hpp"
 #include "libprobe/core/table.hpp"
+#include "libprobe/core/thread_start.hpp"
 #include "libprobe/threads/teams.hpp"
 
 namespace hpcdiag::probe::threads {
@@ -68,6 +69,7 @@ void* run_thread(void* tracked) {
   this_thread = &thread;
   begin(thread, thread_id());
   pthread_setspecific(exit_key, &thread);
+  if (auto* observer = thread_start_observer.load()) observer();
   return thread.routine(thread.argument);
 }
 
