@@ -14,13 +14,13 @@ namespace {
 
 constexpr size_t kLayoutsInText = 3;
 constexpr size_t kLayoutsInJson = 32;
-constexpr size_t kRowsInText = 6;
+constexpr size_t kCoreRowsInText = 6;
 constexpr size_t kCoresInLine = 64;
-constexpr size_t kRegionsInJson = 200;
+constexpr size_t kOpenMpRegionsInJson = 200;
 
 // Ranks on cores: each busy thread is spread evenly over the cores that it may use.
-struct Row {
-  explicit Row(size_t cores) : threads_on(cores), ranks_on(cores) {}
+struct CoreRow {
+  explicit CoreRow(size_t cores) : threads_on(cores), ranks_on(cores) {}
 
   void add(const std::vector<Core>& cores, const RankPlace& place) {
     ranks.add(place.rank);
@@ -63,7 +63,7 @@ std::string hardware_text(const std::vector<Core>& cores) {
 }
 
 // A line for each package, with a space between NUMA nodes.
-void write_row(const std::vector<Core>& cores, const Row& row, TextWriter& out) {
+void write_core_row(const std::vector<Core>& cores, const CoreRow& row, TextWriter& out) {
   std::string label =
       fmt::format("  {}: {} on {}{}", ranks_text(row.ranks), plural(row.threads, "thread"),
                   plural(row.width, "core"), row.ranks.size() > 1 ? " each" : "");
@@ -92,17 +92,17 @@ void write_layout(const CpuSummary& cpu, const CoreLayout& layout, bool first, T
   out.summary_line(first ? "cores" : "", title);
   if (cores.empty()) return;
 
-  std::vector<Row> rows;
+  std::vector<CoreRow> rows;
   for (const RankPlace& place : host.places) {
     const size_t width = cores_under(cores, place.cpus).size();
-    auto row = std::find_if(rows.begin(), rows.end(), [&](const Row& each) {
+    auto row = std::find_if(rows.begin(), rows.end(), [&](const CoreRow& each) {
       return each.threads == place.threads && each.width == width;
     });
     (row != rows.end() ? *row : rows.emplace_back(cores.size())).add(cores, place);
   }
-  for (size_t at = 0; at < std::min(rows.size(), kRowsInText); ++at)
-    write_row(cores, rows[at], out);
-  if (rows.size() > kRowsInText)
+  for (size_t at = 0; at < std::min(rows.size(), kCoreRowsInText); ++at)
+    write_core_row(cores, rows[at], out);
+  if (rows.size() > kCoreRowsInText)
     out.summary_line("", "... the HTML report has the rest", Style::kFaint);
 }
 
@@ -131,7 +131,7 @@ void write_counters(const CpuSummary& cpu, TextWriter& out) {
     out.summary_line(at == 0 ? "counters" : "", parts[at]);
 }
 
-void write_text(const Report& report, TextWriter& out) {
+void write_threads_text(const Report& report, TextWriter& out) {
   const CpuSummary& cpu = cpu_of(report);
   for (size_t at = 0; at < std::min(cpu.layouts.size(), kLayoutsInText); ++at) {
     write_layout(cpu, cpu.layouts[at], at == 0, out);
@@ -156,7 +156,7 @@ Value::Object pool_json(const ThreadPool& pool) {
           {"spin_s", pool.spin_s},   {"involuntary_switches", pool.involuntary_switches}};
 }
 
-Value place_json(const RankPlace& place) {
+Value rank_place_json(const RankPlace& place) {
   return Value::Object{{"rank", place.rank},
                        {"busy_threads", place.threads},
                        {"cpus", cpus_text(place.cpus)},
@@ -166,7 +166,7 @@ Value place_json(const RankPlace& place) {
 Value layout_json(const CpuSummary& cpu, const CoreLayout& layout) {
   const HostCpu& host = cpu.hosts[layout.host];
   const std::vector<Core>& cores = cpu.topologies[host.topology];
-  Row all(cores.size());
+  CoreRow all(cores.size());
   for (const RankPlace& place : host.places) all.add(cores, place);
   Value::List cells;
   for (size_t at = 0; at < cores.size(); ++at) {
@@ -188,11 +188,11 @@ Value layout_json(const CpuSummary& cpu, const CoreLayout& layout) {
                        {"simulated", host.simulated},
                        {"quota_cpus", host.quota ? Value(host.quota->cpus) : Value()},
                        {"cores", cells},
-                       {"places", list_json(host.places, place_json)},
+                       {"places", list_json(host.places, rank_place_json)},
                        {"load", list_json(host.load, window_json)}};
 }
 
-Value rank_json(const RankCpu& rank) {
+Value rank_cpu_json(const RankCpu& rank) {
   return Value::Object{{"rank", rank.rank},
                        {"cpu_s", rank.cpu_s},
                        {"delay_s", rank.delay_s},
@@ -201,7 +201,7 @@ Value rank_json(const RankCpu& rank) {
                        {"counters", Value::Object(rank.counters.begin(), rank.counters.end())}};
 }
 
-Value thread_json(const ThreadHistory& thread) {
+Value thread_history_json(const ThreadHistory& thread) {
   Value::Object members = pool_json(thread.totals);
   const auto step_json = [](const ThreadHistory::Step& step) {
     return Value::List{step.time_s, step.cpu_s, step.delay_s, step.involuntary_switches};
@@ -213,7 +213,7 @@ Value thread_json(const ThreadHistory& thread) {
   return members;
 }
 
-Value region_json(const OpenMpRegion& region) {
+Value openmp_region_json(const OpenMpRegion& region) {
   return Value::Object{{"site", location_json(region.site)},
                        {"ranks", region.ranks.text()},
                        {"count", region.count},
@@ -224,7 +224,7 @@ Value region_json(const OpenMpRegion& region) {
                        {"barrier_wait_s", region.has_tasks ? Value() : list_json(region.wait_s)}};
 }
 
-Value change_json(const TeamSizeChange& change) {
+Value team_change_json(const TeamSizeChange& change) {
   return Value::Object{
       {"site", location_json(change.site)}, {"threads", change.threads}, {"count", change.count}};
 }
@@ -235,34 +235,35 @@ Value counter_json(const CounterTotal& counter) {
                        {"unavailable", or_null(counter.unavailable)}};
 }
 
-void add_json(const Report& report, Value::Object& members) {
+void add_threads_json(const Report& report, Value::Object& members) {
   const CpuSummary& cpu = cpu_of(report);
   Value::List layouts;
   for (size_t at = 0; at < std::min(cpu.layouts.size(), kLayoutsInJson); ++at) {
     layouts.push_back(layout_json(cpu, cpu.layouts[at]));
   }
   Value::List regions;
-  for (size_t at = 0; at < std::min(cpu.regions.size(), kRegionsInJson); ++at) {
-    regions.push_back(region_json(cpu.regions[at]));
+  for (size_t at = 0; at < std::min(cpu.regions.size(), kOpenMpRegionsInJson); ++at) {
+    regions.push_back(openmp_region_json(cpu.regions[at]));
   }
   members.emplace_back(
       "cpu",
       Value::Object{{"layout_count", uint64_t{cpu.layouts.size()}},
                     {"layouts", layouts},
-                    {"ranks", list_json(cpu.ranks, rank_json)},
-                    {"threads", list_json(cpu.threads, thread_json)},
+                    {"ranks", list_json(cpu.ranks, rank_cpu_json)},
+                    {"threads", list_json(cpu.threads, thread_history_json)},
                     {"counters", list_json(cpu.counters, counter_json)},
                     {"variables", Value::Object(cpu.variables.begin(), cpu.variables.end())}});
-  members.emplace_back("openmp", Value::Object{{"region_count", uint64_t{cpu.regions.size()}},
-                                               {"regions", regions},
-                                               {"team_size_changes",
-                                                list_json(cpu.team_size_changes, change_json)}});
+  members.emplace_back(
+      "openmp",
+      Value::Object{{"region_count", uint64_t{cpu.regions.size()}},
+                    {"regions", regions},
+                    {"team_size_changes", list_json(cpu.team_size_changes, team_change_json)}});
 }
 
 }  // namespace
 
 Section threads_section() {
-  return {45, write_text, add_json};
+  return {45, write_threads_text, add_threads_json};
 }
 
 }  // namespace hpcdiag::reports

@@ -14,7 +14,7 @@ double cores_missed(const HostCpu& host, const LoadWindow& window) {
   return std::min(window.demand, usable) - window.cores_in_masks;
 }
 
-std::optional<double> share_saved(const HostCpu& host, const LoadWindow& window) {
+std::optional<double> saved_by_binding(const HostCpu& host, const LoadWindow& window) {
   if (cores_missed(host, window) < 0.4 || window.bound_speed > 0.9) return std::nullopt;
   const double given = window.cpu - window.idle_spin_cpu;
   const double useful = given > 0 ? std::min((window.cpu - window.spin_cpu) / given, 1.0) : 1;
@@ -47,7 +47,7 @@ Crowd worst_crowd(const HostCpu& host, const std::vector<Core>& cores) {
   return worst;
 }
 
-std::string likely_cause(const Report& report, const Crowd& crowd) {
+std::string why_bound(const Report& report, const Crowd& crowd) {
   const CpuSummary& cpu = cpu_of(report);
   if (cpu.variables.contains("SLURM_CPUS_PER_TASK") && cpu.launcher != "openmpi" &&
       !cpu.variables.contains("SRUN_CPUS_PER_TASK") && crowd.cores == 1) {
@@ -70,7 +70,7 @@ bool borrows_cores(const cpu::Spell& spell) {
          spell.mean.demand < 0.5 * (threads + all_threads);
 }
 
-void advise(const Report& report, const cpu::Spell& spell, Finding& finding) {
+void advise_binding(const Report& report, const cpu::Spell& spell, Finding& finding) {
   const HostCpu& host = *spell.host;
   const uint32_t threads = cpu::most_threads(host);
   const uint32_t share = host.cores / host.ranks_at_once;
@@ -108,7 +108,7 @@ class BadBinding : public cpu::ThreadSource {
   Verdict finish(const RunContext& run) const {
     const CpuSummary& cpu = cpu_of(run.report);
     Verdict verdict = cpu::verdict_on_hosts(cpu, true);
-    const cpu::Spell spell = cpu::find_spell(cpu, share_saved);
+    const cpu::Spell spell = cpu::find_spell(cpu, saved_by_binding);
     if (spell.host == nullptr || !cpu::worth_fixing(spell.saving_s, spell.host->wall_s)) {
       return verdict;
     }
@@ -123,7 +123,7 @@ class BadBinding : public cpu::ThreadSource {
                                   plural(static_cast<uint64_t>(spare), "other core"), spell.when());
     finding.ranks = spell.ranks;
     source_.place_in(finding);
-    if (const std::string cause = likely_cause(run.report, crowd); !cause.empty()) {
+    if (const std::string cause = why_bound(run.report, crowd); !cause.empty()) {
       finding.notes.push_back(cause);
     }
     if (host.idle_cpus && *host.idle_cpus + spell.mean.idle_spin_cpu <
@@ -132,7 +132,7 @@ class BadBinding : public cpu::ThreadSource {
       finding.notes.emplace_back("other programs used those cores: the saving needs them free");
     }
     cpu::set_saving(finding, spell.saving_s, host.wall_s);
-    advise(run.report, spell, finding);
+    advise_binding(run.report, spell, finding);
     finding.evidence = spell.evidence();
     finding.evidence.emplace_back("cores_in_masks", spell.mean.cores_in_masks);
     finding.evidence.emplace_back("mask", cpus_text(crowd.cpus));

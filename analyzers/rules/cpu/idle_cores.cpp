@@ -10,7 +10,7 @@
 namespace hpcdiag::rules {
 namespace {
 
-constexpr double kShortestRunS = 0.4;
+constexpr double kShortestIdleRunS = 0.4;
 // Nobody asked a job without OpenMP to fill a host that is not a batch system's.
 constexpr double kLeastUnaskedRunS = 10;
 constexpr double kLeastUnaskedCores = 4;
@@ -34,7 +34,7 @@ Idleness idleness_on(const HostCpu& host) {
     runnable_s += window.runnable * window.length_s / found.threads;
     found.busy_s += (window.cpu - window.spin_cpu) * window.length_s / found.threads;
   }
-  return host.wall_s >= kShortestRunS && runnable_s >= 0.5 * host.wall_s ? found : Idleness{};
+  return host.wall_s >= kShortestIdleRunS && runnable_s >= 0.5 * host.wall_s ? found : Idleness{};
 }
 
 class IdleCores {

@@ -11,10 +11,10 @@
 namespace hpcdiag::rules {
 namespace {
 
-constexpr double kBarrierCostS = 20e-6;  // what waking a team may take, however even its work
+constexpr double kTeamBarrierCostS = 20e-6;  // what waking a team may take, however even its work
 constexpr double kLeastShareOfRegion = 0.1;
 
-struct Imbalance {
+struct TeamImbalance {
   double saving_s = 0;
   double region_s = 0;
   double wall_s = 0;
@@ -23,16 +23,16 @@ struct Imbalance {
   bool steady = false;       // it was nearly always that one
   Blame blame;
 
-  auto operator<=>(const Imbalance&) const = default;
+  auto operator<=>(const TeamImbalance&) const = default;
 };
 
-struct Site {
-  Imbalance worst;
+struct UnevenRegion {
+  TeamImbalance worst;
   RankSet ranks;
   uint64_t count = 0;
   double wait_s = 0;
 
-  void merge(const Site& other) {
+  void merge(const UnevenRegion& other) {
     worst = std::max(worst, other.worst);
     ranks.merge(other.ranks);
     count += other.count;
@@ -67,17 +67,18 @@ class OpenMpImbalance {
           static_cast<double>(record->team_ticks) / static_cast<double>(record->ticks);
       const double wait_s = std::accumulate(waits.begin(), waits.end(), 0.0);
       const double saving_s = wait_s / std::max(team, 1.0) -
-                              kBarrierCostS * static_cast<double>(barriers) -
+                              kTeamBarrierCostS * static_cast<double>(barriers) -
                               delay_s * region_s / all_regions_s * (1 - 1 / std::max(team, 1.0));
       if (!(saving_s >= kLeastShareOfRegion * region_s) || !cpu::worth_fixing(saving_s, wall_s))
         continue;
       const auto least = std::min_element(waits.begin(), waits.end());
-      Site site{{saving_s, region_s, wall_s, record->largest_team,
-                 static_cast<uint64_t>(least - waits.begin()), *least < 0.25 * wait_s / team,
-                 symbols.blame(process, record->stack, record->caller)},
-                {},
-                record->count,
-                wait_s};
+      UnevenRegion site{
+          {saving_s, region_s, wall_s, record->largest_team,
+           static_cast<uint64_t>(least - waits.begin()), *least < 0.25 * wait_s / team,
+           symbols.blame(process, record->stack, record->caller)},
+          {},
+          record->count,
+          wait_s};
       site.ranks.add(process.rank());
       sites_[site.worst.blame.site].merge(site);
     }
@@ -90,7 +91,7 @@ class OpenMpImbalance {
   Verdict finish(const RunContext& /*run*/) const {
     Verdict verdict;
     for (const auto& [location, site] : sites_) {
-      const Imbalance& worst = site.worst;
+      const TeamImbalance& worst = site.worst;
       Finding finding;
       finding.summary = fmt::format("{} threads lost {} of this parallel region at its barriers",
                                     worst.team, percent_text(worst.saving_s / worst.region_s));
@@ -115,7 +116,7 @@ class OpenMpImbalance {
   }
 
  private:
-  std::map<Location, Site> sites_;
+  std::map<Location, UnevenRegion> sites_;
 };
 
 }  // namespace

@@ -9,13 +9,13 @@ namespace hpcdiag::rules {
 namespace {
 
 // Taking turns costs little by itself. The loss is the time spun for threads that are not running.
-std::optional<double> share_saved(const HostCpu& host, const LoadWindow& window) {
+std::optional<double> saved_by_fewer_threads(const HostCpu& host, const LoadWindow& window) {
   const double cpus = host.cpus;
   if (cpus == 0 || window.demand < cpus + std::max(0.5, 0.05 * cpus)) return std::nullopt;
   return window.cpu > 0 ? window.spin_cpu / window.cpu : 0;
 }
 
-void advise(const Report& report, const HostCpu& host, Finding& finding) {
+void advise_thinning(const Report& report, const HostCpu& host, Finding& finding) {
   if (host.ranks_at_once <= host.cpus) {
     const uint32_t threads = std::max(host.cores / host.ranks_at_once, 1U);
     return cpu::advise_fewer_threads(report, host, threads, finding);
@@ -32,7 +32,7 @@ class Oversubscription : public cpu::ThreadSource {
  public:
   Verdict finish(const RunContext& run) const {
     Verdict verdict = cpu::verdict_on_hosts(cpu_of(run.report), true);
-    const cpu::Spell spell = cpu::find_spell(cpu_of(run.report), share_saved);
+    const cpu::Spell spell = cpu::find_spell(cpu_of(run.report), saved_by_fewer_threads);
     if (spell.host == nullptr) return verdict;
     const HostCpu& host = *spell.host;
 
@@ -50,7 +50,7 @@ class Oversubscription : public cpu::ThreadSource {
     finding.notes.push_back("busy on this host: " + cpu::makers_text(host));
     cpu::set_saving(finding, spell.saving_s, host.wall_s);
     finding.cost.text += ", spent spinning for threads that had no core";
-    advise(run.report, host, finding);
+    advise_thinning(run.report, host, finding);
     finding.evidence = spell.evidence();
     finding.evidence.emplace_back("made_by", cpu::makers_text(host));
 

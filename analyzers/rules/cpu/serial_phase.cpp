@@ -24,22 +24,22 @@ struct RankWork {
   double io_s = 0;
 };
 
-struct Wait {
+struct RankWait {
   double seconds = 0;
   int rank = 0;
   double longest_s = 0;
 
-  auto operator<=>(const Wait&) const = default;
+  auto operator<=>(const RankWait&) const = default;
 };
 
 // If all ranks but one waited at a site, the two shortest waits show it.
-struct SiteWaits {
+struct WaitsAtLine {
   RankSet ranks;
-  std::vector<Wait> shortest;
+  std::vector<RankWait> shortest;
   double total_s = 0;
   Blame blame;
 
-  void merge(const SiteWaits& other) {
+  void merge(const WaitsAtLine& other) {
     blame = ranks.empty() ? other.blame : std::min(blame, other.blame);
     ranks.merge(other.ranks);
     total_s += other.total_s;
@@ -49,9 +49,9 @@ struct SiteWaits {
   }
 };
 
-using SiteKey = std::pair<Location, std::string>;
+using LineAndCall = std::pair<Location, std::string>;
 
-struct Phase {
+struct LonePhase {
   int worker = 0;
   double seconds = 0;
   double worker_threads = 0;
@@ -62,10 +62,10 @@ class SerialPhase {
  public:
   void visit(const Process& process, Symbols& symbols) {
     if (process.mpi() == nullptr) return;
-    std::map<uint32_t, Wait> by_site;
+    std::map<uint32_t, RankWait> by_site;
     RankWork work;
     for (const auto& calls : process.records<format::MpiCallsRecord>()) {
-      Wait& wait = by_site[calls.site];
+      RankWait& wait = by_site[calls.site];
       wait.seconds += process.seconds(calls.ticks);
       wait.longest_s = std::max(wait.longest_s, process.seconds(calls.longest_ticks));
       work.mpi_s += process.seconds(calls.ticks);
@@ -80,7 +80,7 @@ class SerialPhase {
     }
     add_rank(process.rank(), work);
 
-    std::map<SiteKey, SiteWaits> own;
+    std::map<LineAndCall, WaitsAtLine> own;
     for (const auto& [index, wait] : by_site) {
       const auto* site = process.record<format::MpiSiteRecord>(index);
       // A rank that hardly waited at a site counts as one that was not there.
@@ -91,7 +91,7 @@ class SerialPhase {
         continue;
       }
       Blame blame = symbols.blame(process, site->stack, site->caller);
-      SiteWaits& waits = own[{blame.site, function}];
+      WaitsAtLine& waits = own[{blame.site, function}];
       waits.ranks.add(process.rank());
       waits.total_s += wait.seconds;
       waits.shortest = {
@@ -120,7 +120,7 @@ class SerialPhase {
       cores += host.cores > 0 ? host.cores : host.ranks_at_once;
     }
     for (const auto& [key, waits] : sites_) {
-      const std::optional<Phase> phase = find_phase(key.second, waits, wall_s);
+      const std::optional<LonePhase> phase = find_phase(key.second, waits, wall_s);
       if (!phase) continue;
       const double speed_up = std::min(phase->job_threads, cores) / phase->worker_threads;
       const double saving_s = phase->seconds * (1 - 1 / speed_up);
@@ -145,14 +145,14 @@ class SerialPhase {
     repeats_ranks_ |= !ranks_.emplace(rank, work).second;
   }
 
-  std::optional<Phase> find_phase(const std::string& function, const SiteWaits& waits,
-                                  double wall_s) const {
+  std::optional<LonePhase> find_phase(const std::string& function, const WaitsAtLine& waits,
+                                      double wall_s) const {
     const bool all_there = waits.ranks.size() == ranks_.size();
     if (waits.ranks.size() + 1 < ranks_.size() || (all_there && waits.shortest.size() < 2))
       return {};
-    const Wait& waiter = waits.shortest[all_there ? 1 : 0];
-    Phase phase{waits.shortest[0].rank,
-                waiter.seconds - (all_there ? waits.shortest[0].seconds : 0)};
+    const RankWait& waiter = waits.shortest[all_there ? 1 : 0];
+    LonePhase phase{waits.shortest[0].rank,
+                    waiter.seconds - (all_there ? waits.shortest[0].seconds : 0)};
     if (!cpu::worth_fixing(phase.seconds, wall_s)) return {};
     RankWork waiters;
     for (const auto& [rank, work] : ranks_) {
@@ -176,7 +176,8 @@ class SerialPhase {
     return phase;
   }
 
-  Finding describe(const std::string& function, const SiteWaits& waits, const Phase& phase) const {
+  Finding describe(const std::string& function, const WaitsAtLine& waits,
+                   const LonePhase& phase) const {
     Finding finding;
     finding.summary = fmt::format("rank {} worked alone for {}, while {} waited in {}",
                                   phase.worker, duration_text(phase.seconds),
@@ -197,7 +198,7 @@ class SerialPhase {
   }
 
   std::map<int, RankWork> ranks_;
-  std::map<SiteKey, SiteWaits> sites_;
+  std::map<LineAndCall, WaitsAtLine> sites_;
   bool repeats_ranks_ = false;
 };
 

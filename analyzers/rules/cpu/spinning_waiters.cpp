@@ -16,7 +16,7 @@ constexpr std::string_view kSleepingBarrier =
     "MPI_Request request; int done; MPI_Ibarrier(comm, &request); "
     "while (MPI_Test(&request, &done, MPI_STATUS_IGNORE), !done) usleep(1000);";
 
-std::optional<double> share_saved(const HostCpu& /*host*/, const LoadWindow& window) {
+std::optional<double> saved_by_sleeping(const HostCpu& /*host*/, const LoadWindow& window) {
   const double share = window.stolen_cpu / (window.cpu - window.idle_spin_cpu + window.stolen_cpu);
   return window.stolen_cpu > 0 && share >= 0.1 ? std::optional(share) : std::nullopt;
 }
@@ -49,7 +49,7 @@ class SpinningWaiters {
 
   Verdict finish(const RunContext& run) const {
     Verdict verdict = cpu::verdict_on_hosts(cpu_of(run.report), false);
-    const cpu::Spell spell = cpu::find_spell(cpu_of(run.report), share_saved);
+    const cpu::Spell spell = cpu::find_spell(cpu_of(run.report), saved_by_sleeping);
     if (spell.host == nullptr || !cpu::worth_fixing(spell.saving_s, spell.host->wall_s)) {
       return verdict;
     }

@@ -7,7 +7,7 @@
 namespace hpcdiag::cli {
 namespace {
 
-void configure(const Arguments& arguments, JobEnvironment& environment) {
+void configure_counters(const Arguments& arguments, JobEnvironment& environment) {
   constexpr size_t kLongestName = 127;
   std::string list;
   for (const std::string& value : arguments.values("--counters")) list += value + ',';
@@ -30,7 +30,7 @@ void configure(const Arguments& arguments, JobEnvironment& environment) {
 Recording counters_recording() {
   return {.options = {{Option::Kind::kValue, "--counters",
                        "Also count these PAPI events, with commas between them", "LIST"}},
-          .configure = configure};
+          .configure = configure_counters};
 }
 
 }  // namespace hpcdiag::cli
