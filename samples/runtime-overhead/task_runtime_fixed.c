@@ -7,6 +7,7 @@
 // exclusive: yes
 // allow: late-sender late-receiver small-messages load-imbalance message-flood
 #include <starpu_mpi.h>
+#include <stdlib.h>
 
 enum { kSteps = 20, kCells = 1000, kCellsPerPiece = kCells };
 enum { kPieces = kCells / kCellsPerPiece };
@@ -16,6 +17,9 @@ static starpu_data_handle_t pieces[kPieces];
 static starpu_mpi_req requests[kPieces];
 
 int main(int argc, char** argv) {
+  // At a first start, ranks that share a name race to write StarPU's description of the machine.
+  const char* name = getenv("OMPI_COMM_WORLD_RANK");
+  if (name != NULL) setenv("STARPU_HOSTNAME", name, 1);
   if (starpu_mpi_init_conf(&argc, &argv, 1, MPI_COMM_WORLD, NULL) != 0) return 1;
   starpu_pause();  // there are no tasks, and idle workers spin
   int rank;

@@ -64,7 +64,7 @@ def test_sampling_is_safe_and_interrupts_nothing(seconds, hpcdiag):
     assert recording.result.stdout == "0 failures\n"
     profile = recording.report["profile"]
     assert profile["notes"] == [] and len(profile["frames"]) <= 1500
-    assert profile["samples"] > 0
+    assert profile["sampled_seconds"] > 0.5 * seconds  # more than the main thread's share
 
 
 def test_job_may_take_the_signal_back(hpcdiag):

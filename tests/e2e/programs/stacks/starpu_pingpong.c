@@ -1,9 +1,13 @@
 // Two ranks pass one value back and forth through StarPU-MPI. It prints the one-way time.
 #include <starpu_mpi.h>
+#include <stdlib.h>
 
 enum { kTurns = 20000 };
 
 int main(int argc, char** argv) {
+  // At a first start, ranks that share a name race to write StarPU's description of the machine.
+  const char* name = getenv("OMPI_COMM_WORLD_RANK");
+  if (name != NULL) setenv("STARPU_HOSTNAME", name, 1);
   if (starpu_mpi_init_conf(&argc, &argv, 1, MPI_COMM_WORLD, NULL) != 0) return 1;
   starpu_pause();  // there are no tasks, and idle workers spin
   int rank;
