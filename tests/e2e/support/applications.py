@@ -61,6 +61,30 @@ def lammps(folder: Path, steps: int = 250) -> Application:
     return lammps_input(folder, re.sub(r"(?m)^run\s.*", f"run {steps}", script))
 
 
+def lammps_half_box(folder: Path, balanced: bool, steps: int = 300) -> Application:
+    """7,800 Lennard-Jones atoms, which a wall keeps in the first rank's half of the box."""
+    return lammps_input(folder, f"""
+        units lj
+        boundary f p p
+        processors 2 1 1
+        lattice fcc 0.8442
+        region box block 0 40 0 10 0 10
+        create_box 1 box
+        region half block 0.25 19.75 INF INF INF INF
+        create_atoms 1 region half
+        mass 1 1.0
+        velocity all create 1.0 87287 loop geom
+        pair_style lj/cut 2.5
+        pair_coeff 1 1 1.0 1.0 2.5
+        neigh_modify every 20 delay 0 check no
+        fix 1 all nve
+        fix 2 all wall/reflect xlo EDGE xhi 19.9
+        {"balance 1.0 shift x 10 1.0" if balanced else ""}
+        thermo 50
+        run {steps}
+        """)
+
+
 def gromacs(folder: Path, steps: int = 500, threads: int = 1) -> Application:
     """GROMACS (Open MPI): a 3 nm box of water with PME. The results are the final coordinates."""
     gmx, gmx_mpi = _program("gmx", "gromacs"), _program("gmx_mpi", "gromacs")

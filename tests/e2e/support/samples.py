@@ -15,7 +15,8 @@ from .process import Word, run
 
 _SUFFIXES = (*LANGUAGES, ".py", ".cu")
 _SETTINGS = ("mpi", "ranks", "launcher", "launcher-args", "args", "env", "flags", "hpcdiag",
-             "status", "exclusive", "predict", "families", "allow", "expect-run", "wrapper")
+             "status", "exclusive", "predict", "families", "allow", "expect-run", "wrapper",
+             "predict-args")
 _KEY = r"(?P<key>[a-z-]+)(?:\[(?P<mpi>\w+)\])?: (?P<text>.+)"
 _HEADER_LINE = re.compile(r"(?://|!|#)(?: |$)")
 _SETTING = re.compile(r"(?://|!|#) " + _KEY)
@@ -103,8 +104,8 @@ class Sample:
         ranks = int((self.words("ranks", mpi) or ["2"])[-1])
         return [*wrapper, *launcher.launch(ranks, *self.words("launcher-args", mpi), *program)]
 
-    def record(self, hpcdiag: Hpcdiag, mpi: Optional[Mpi]) -> Recording:
-        recording = hpcdiag.run(self.command(mpi), *self.words("hpcdiag", mpi),
+    def record(self, hpcdiag: Hpcdiag, mpi: Optional[Mpi], *more_args: str) -> Recording:
+        recording = hpcdiag.run([*self.command(mpi), *more_args], *self.words("hpcdiag", mpi),
                                 env=self.environment(mpi), status=None)
         status = (self.words("status", mpi) or ["0"])[-1]
         if status == "nonzero":

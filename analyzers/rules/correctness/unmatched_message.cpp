@@ -1,0 +1,165 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analyzers/model/wording.hpp"
+#include "analyzers/waits/study.hpp"
+
+namespace hpcdiag::waits {
+namespace {
+
+// Messages to one bin that nobody took, and the lines that they may have come from.
+struct Shortfall {
+  uint64_t messages = 0;
+  RankSet senders;
+  RankSet receivers;
+  std::set<SiteId> candidates;
+  double bytes = 0;
+};
+
+RankSet short_ranks(const Timing& timing, Bin bin, const Balance& balance) {
+  const uint64_t rank = balance.by_rank / balance.messages;
+  RankSet all = timing.ranks_of(bin);
+  if (rank * balance.messages != balance.by_rank || rank * balance.by_rank != balance.by_square ||
+      !all.contains(static_cast<int>(rank))) {
+    return all;
+  }
+  RankSet one;
+  one.add(static_cast<int>(rank));
+  return one;
+}
+
+// Receives don't record their tags, so the line is the one whose count and size fit what is
+// missing.
+std::vector<SiteId> likeliest_sites(const Ledger& ledger, std::pair<Bin, Bin> pair,
+                                    const Flow& missing) {
+  std::map<int, std::multimap<uint64_t, SiteId>, std::greater<>> by_fit;
+  for (const auto& [id, site] : ledger.sites) {
+    const auto sent = site.sent.find(pair);
+    if (sent == site.sent.end() || site.function == "MPI_Ssend") continue;
+    const Flow& flow = sent->second;
+    const bool same_size = flow.bytes / flow.messages == missing.bytes / missing.messages;
+    by_fit[(flow.messages >= missing.messages ? 4 : 0) + (same_size ? 2 : 0) +
+           (flow.messages == missing.messages ? 1 : 0)]
+        .emplace(flow.messages, id);
+  }
+  std::vector<SiteId> sites;
+  if (by_fit.empty()) return sites;
+  for (const auto& [count, id] : by_fit.begin()->second) sites.push_back(id);
+  return sites;
+}
+
+std::map<SiteId, Shortfall> find_shortfalls(const Timing& timing) {
+  const Ledger& ledger = timing.ledger;
+  Flows missing;
+  int64_t unplaced = 0;
+  for (const auto& [id, site] : ledger.sites) {
+    for (const auto& [pair, flow] : site.sent) missing[pair].merge(flow);
+    for (const auto& [pair, flow] : site.received)
+      missing[pair].merge({-flow.messages, -flow.bytes});
+  }
+  for (const auto& [bin, balance] : ledger.balances)
+    unplaced += static_cast<int64_t>(balance.messages);
+  std::map<Bin, int64_t> left;
+  for (const auto& [bin, balance] : ledger.balances) {
+    if (bin == kElsewhere) continue;
+    left[bin] = static_cast<int64_t>(balance.messages);
+    unplaced -= std::max<int64_t>(left[bin], 0);
+  }
+  left[kElsewhere] = unplaced;
+
+  std::map<SiteId, Shortfall> shortfalls;
+  for (const auto& [pair, flow] : missing) {
+    const int64_t count = std::min(static_cast<int64_t>(flow.messages), left[pair.second]);
+    if (count <= 0) continue;
+    const std::vector<SiteId> sites = likeliest_sites(ledger, pair, flow);
+    if (sites.empty()) continue;
+    left[pair.second] -= count;
+    const Site& site = ledger.sites.at(sites.front());
+    const Flow& sent = site.sent.at(pair);
+    Shortfall& shortfall = shortfalls[sites.front()];
+    shortfall.messages += count;
+    shortfall.bytes +=
+        static_cast<double>(count) *
+        held_bytes(timing, static_cast<double>(sent.bytes) / static_cast<double>(sent.messages));
+    shortfall.senders.merge(timing.ranks_of(pair.first));
+    if (pair.second != kElsewhere) {
+      shortfall.receivers.merge(short_ranks(timing, pair.second, ledger.balances.at(pair.second)));
+    }
+    shortfall.candidates.insert(sites.begin() + 1, sites.end());
+  }
+  return shortfalls;
+}
+
+Finding unmatched_finding(const Timing& timing, SiteId id, const Shortfall& shortfall) {
+  const Site& site = timing.ledger.sites.at(id);
+  Finding finding = finding_at(site, Severity::kError);
+  const bool named = !shortfall.receivers.empty();
+  finding.summary =
+      fmt::format("{} from {}{} {} never received", plural(shortfall.messages, "message"),
+                  site.function, named ? " to " + ranks_text(shortfall.receivers) : "",
+                  shortfall.messages == 1 ? "was" : "were");
+  finding.ranks = shortfall.senders;
+  finding.count = shortfall.messages;
+  finding.cost.bytes = static_cast<uint64_t>(shortfall.bytes);
+  finding.cost.text = fmt::format(
+      "the data is lost, MPI holds about {} for it, and a larger message would hang the sender",
+      bytes_text(shortfall.bytes));
+  finding.fix = fmt::format(
+      "Receive every message, or don't send it. Compare the loop bounds, the communicator and the "
+      "tag on both sides; this line last used tag {}.",
+      site.tag);
+  std::vector<std::string> others;
+  for (const SiteId other : shortfall.candidates) {
+    others.push_back(place_text(timing.ledger.sites.at(other), site.blame.site));
+  }
+  std::sort(others.begin(), others.end());
+  if (!others.empty()) {
+    finding.notes.push_back(
+        fmt::format("The count is exact, but the line is a guess: {} sent such messages too.",
+                    list_text(others)));
+  }
+  finding.evidence = {{"wait_s", timing.at(id).waiting},
+                      {"receivers", named ? Value(shortfall.receivers.text()) : Value()},
+                      {"tag", site.tag},
+                      {"line_is_guess", !others.empty()}};
+  return finding;
+}
+
+void judge_unmatched(const Study& study, const RunSummary& run, Verdict& verdict) {
+  const Ledger& ledger = study.timing.ledger;
+  if (!ledger.unfinished.empty()) {
+    verdict.not_evaluated =
+        fmt::format("{} did not finish MPI_Finalize, so messages may have been on their way",
+                    ranks_text(ledger.unfinished));
+    return;
+  }
+  uint64_t balance = 0;
+  for (const auto& [bin, each] : ledger.balances) balance += each.messages;
+  if (ledger.several_worlds || ledger.mpi_ranks != ledger.largest_world) {
+    if (balance != 0)
+      verdict.not_evaluated = "the capture does not hold exactly one MPI_COMM_WORLD";
+    return;
+  }
+  const std::map<SiteId, Shortfall> shortfalls = find_shortfalls(study.timing);
+  if (shortfalls.empty()) return;
+  if (ledger.unseen_requests != 0 || ledger.lost_messages || !run.complete) {
+    verdict.not_evaluated = "more messages were sent than received, but some calls went unrecorded";
+    return;
+  }
+  for (const auto& [id, shortfall] : shortfalls) {
+    verdict.diagnoses.push_back({unmatched_finding(study.timing, id, shortfall)});
+  }
+}
+
+}  // namespace
+}  // namespace hpcdiag::waits
+
+namespace hpcdiag::rules {
+
+RuleDefinition unmatched_message() {
+  return waits::define_rule<waits::judge_unmatched>(
+      Severity::kError, "A message was sent and never received", {format::Evidence::kLifetimes});
+}
+
+}  // namespace hpcdiag::rules

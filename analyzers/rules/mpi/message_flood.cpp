@@ -1,0 +1,107 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analyzers/model/wording.hpp"
+#include "analyzers/waits/study.hpp"
+
+namespace hpcdiag::waits {
+namespace {
+
+// On each receiver: so many messages, or fewer that hold so many bytes.
+constexpr double kLeastFloodMessages = 5000;
+constexpr double kLeastLargeMessages = 500;
+constexpr double kLeastBytes = 16e6;
+
+struct Source {
+  SiteId site = 0;
+  Flow flow;
+  std::set<Bin> senders;
+  std::set<Bin> receivers;
+};
+
+// The backlog is known by rank, not by line: this is the line that sends most from ranks that are
+// ahead to ranks that are behind, or failing that, most of all.
+Source find_source(const Timing& timing, double time_s, int64_t backlog) {
+  std::map<Bin, int64_t> ahead;
+  for (const auto& [id, cohort] : timing.ledger.cohorts) ahead[id.bin] += cohort.backlog.at(time_s);
+  int64_t most = 0;
+  for (const auto& [bin, count] : ahead) most = std::max(most, count);
+  Source best;
+  for (const auto& [id, site] : timing.ledger.sites) {
+    if (site.function == "MPI_Ssend") continue;
+    Source source{id, {}, {}, {}};
+    for (const auto& [pair, flow] : site.sent) {
+      if (ahead[pair.first] < most / 4) continue;
+      source.flow.merge(flow);
+      source.senders.insert(pair.first);
+      source.receivers.insert(pair.second);
+    }
+    if (source.flow.messages > best.flow.messages) best = std::move(source);
+  }
+  return best.flow.messages >= static_cast<uint64_t>(backlog) / 10 ? best : Source{};
+}
+
+void judge_flood(const Study& study, const RunSummary& /*run*/, Verdict& verdict) {
+  const Timing& timing = study.timing;
+  if (timing.ledger.mpi_ranks < timing.ledger.largest_world || timing.ledger.several_worlds) {
+    verdict.not_applicable = "the capture does not hold exactly one MPI_COMM_WORLD";
+    return;
+  }
+  Backlog all;
+  for (const auto& [id, cohort] : timing.ledger.cohorts) all.merge(cohort.backlog);
+  const double time_s = all.peak_time_s();
+  const int64_t backlog = all.at(time_s);
+  if (static_cast<double>(backlog) < kLeastLargeMessages) return;
+  const Source source = find_source(timing, time_s, backlog);
+  if (source.flow.messages == 0) return;
+  RankSet senders;
+  RankSet receivers;
+  for (const Bin bin : source.senders) senders.merge(timing.ranks_of(bin));
+  for (const Bin bin : source.receivers) receivers.merge(timing.ranks_of(bin));
+  const double size =
+      static_cast<double>(source.flow.bytes) / static_cast<double>(source.flow.messages);
+  const double held = held_bytes(timing, size);
+  const double each =
+      static_cast<double>(backlog) / static_cast<double>(std::max<uint64_t>(receivers.size(), 1));
+  if (each < kLeastFloodMessages && (each < kLeastLargeMessages || each * held < kLeastBytes))
+    return;
+
+  const Site& site = timing.ledger.sites.at(source.site);
+  Finding finding = finding_at(site, Severity::kWarning);
+  finding.summary = fmt::format("{} runs ahead: {} messages or more lay unreceived on {}",
+                                site.function, count_text(backlog), ranks_text(receivers));
+  finding.ranks = senders;
+  finding.ranks.merge(receivers);
+  finding.count = backlog;
+  finding.cost.bytes = static_cast<uint64_t>(held * static_cast<double>(backlog));
+  finding.cost.text =
+      fmt::format("about {} of the receiver's memory, {} into the run",
+                  bytes_text(static_cast<double>(*finding.cost.bytes)), duration_text(time_s));
+  finding.fix =
+      "Hold the sender back: make every hundredth send an MPI_Ssend, or wait for an "
+      "acknowledgement. A small MPI_Send returns whether or not anyone receives.";
+  finding.evidence = {{"wait_s", timing.at(source.site).waiting},
+                      {"senders", senders.text()},
+                      {"receivers", receivers.text()},
+                      {"peak_at_s", time_s}};
+  verdict.diagnoses.push_back({finding,
+                               "",
+                               {{.role = Link::Role::kExplains,
+                                 .rule = "memory-growth",
+                                 .match = Link::Match::kSharedRanks},
+                                {.rule = "unmatched-message"}}});
+}
+
+}  // namespace
+}  // namespace hpcdiag::waits
+
+namespace hpcdiag::rules {
+
+RuleDefinition message_flood() {
+  return waits::define_rule<waits::judge_flood>(
+      Severity::kWarning, "A sender runs ahead, and messages pile up in the receiver's memory",
+      {format::Evidence::kMemory});
+}
+
+}  // namespace hpcdiag::rules

@@ -1,0 +1,146 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "analyzers/model/wording.hpp"
+#include "analyzers/waits/study.hpp"
+
+namespace hpcdiag::waits {
+namespace {
+
+constexpr uint64_t kLargestSmallBytes = 1024;
+constexpr uint64_t kLeastPackingMessages = 1000;  // from each rank
+constexpr double kLeastBurst = 8;                 // messages in a row to one peer
+constexpr double kLongestExchangeGapS = 0.5e-6;
+constexpr double kNoteShare = 0.005;
+constexpr double kPackingWarningShare = 0.1;
+constexpr double kPackingWarningSeconds = 0.02;
+
+Flow total(const Flows& flows) {
+  Flow all;
+  for (const auto& [pair, flow] : flows) all.merge(flow);
+  return all;
+}
+
+bool is_small(const Flow& flow) {
+  return flow.messages >= kLeastPackingMessages && flow.bytes / flow.messages <= kLargestSmallBytes;
+}
+
+// Nothing that the program does after it can depend on a message that it brought.
+bool brings_no_answer(const Site& site) {
+  return site.received.empty() && site.senders.ns == 0 && site.collective_ns == 0 &&
+         !is_collective(site.kind);
+}
+
+Passages passages(const Ledger& ledger, StretchId id) {
+  Passages all;
+  if (const auto found = ledger.stretches.find(id); found != ledger.stretches.end()) {
+    for (const auto& [cohort, each] : found->second.cohorts) all.merge(each);
+  }
+  return all;
+}
+
+// The sends that follow another from the same line with no answer between them.
+uint64_t repeats(const Ledger& ledger, SiteId id) {
+  const Passages again = passages(ledger, {id, id});
+  // With work between two exchanges, the second is likely to need the first.
+  const bool independent =
+      ledger.sites.at(id).kind != CallKind::kExchange ||
+      seconds(again.computing_ns) <= kLongestExchangeGapS * static_cast<double>(again.count);
+  uint64_t count = independent ? again.count : 0;
+  std::vector<std::pair<SiteId, uint64_t>> ways{{id, UINT64_MAX}};
+  std::set<SiteId> seen{id};
+  while (!ways.empty() && ledger.sites.at(id).kind != CallKind::kExchange) {
+    const auto [from, most] = ways.back();
+    ways.pop_back();
+    for (auto next = ledger.stretches.lower_bound({from, 0});
+         next != ledger.stretches.end() && next->first.first == from; ++next) {
+      const SiteId to = next->first.second;
+      const uint64_t through = std::min(most, passages(ledger, next->first).count);
+      if (to == id && from != id) count += through;
+      if (brings_no_answer(ledger.sites.at(to)) && seen.insert(to).second)
+        ways.emplace_back(to, through);
+    }
+  }
+  return count;
+}
+
+// What a small message costs the run: sending, receiving and waiting for requests, on the rank
+// where that takes longest, shared out over all such messages.
+double seconds_per_message(const Timing& timing) {
+  PerCohort spent;
+  uint64_t messages = 0;
+  for (const auto& [id, site] : timing.ledger.sites) {
+    Flow handled;
+    for (const auto& [shape, variant] : site.variants) {
+      for (const auto& [cohort, calls] : variant.cohorts)
+        handled.merge({calls.messages, calls.bytes});
+    }
+    if (is_collective(site.kind) || site.kind == CallKind::kLocal || !is_small(handled)) continue;
+    messages += total(site.sent).messages;
+    for (const auto& [cohort, ranks] : site.ranks) {
+      spent[cohort] += timing.at(id, cohort).transfer / static_cast<double>(ranks);
+    }
+  }
+  double longest = 0;
+  for (const auto& [cohort, time] : spent) longest = std::max(longest, time);
+  return longest / static_cast<double>(std::max<uint64_t>(messages, 1));
+}
+
+// A crowded machine stretches the run time with waiting, which should not hide the fault.
+double longest_busy_s(const Timing& timing) {
+  double longest = 0;
+  for (const auto& [cohort, spent] : timing.cohorts) {
+    longest = std::max(longest, timing.runtime - spent.waiting / timing.members(cohort));
+  }
+  return longest;
+}
+
+void judge_packing(const Study& study, const RunSummary& /*run*/, Verdict& verdict) {
+  const Timing& timing = study.timing;
+  const double each_s = seconds_per_message(timing);
+  for (const auto& [id, site] : timing.ledger.sites) {
+    const Flow sent = total(site.sent);
+    const uint64_t ranks = site.rank_count();
+    if (!is_small(sent) || ranks == 0 || sent.messages < kLeastPackingMessages * ranks) continue;
+    const uint64_t calls = timing.at(id).calls;
+    const uint64_t bursts = std::max(calls - std::min(calls, repeats(timing.ledger, id)), ranks);
+    const auto messages = static_cast<double>(sent.messages);
+    const double burst = messages * static_cast<double>(ranks) / static_cast<double>(bursts) /
+                         static_cast<double>(site.peers);
+    const double saving = each_s * messages * (1 - 1 / burst);
+    if (burst < kLeastBurst || saving < kNoteShare * longest_busy_s(timing)) continue;
+
+    const bool costly =
+        saving >= std::max(kPackingWarningSeconds, kPackingWarningShare * timing.runtime);
+    const double bytes = static_cast<double>(sent.bytes) / messages;
+    Finding finding = finding_at(site, costly ? Severity::kWarning : Severity::kNote);
+    finding.summary =
+        fmt::format("{} sends {} messages of {}, about {} in a row to one peer", site.function,
+                    count_text(sent.messages), bytes_text(bytes), count_text(std::llround(burst)));
+    finding.ranks = timing.ranks_at(site);
+    finding.count = sent.messages;
+    finding.cost.seconds = saving;
+    finding.cost.text =
+        "each pays MPI's cost per message; packing them should save " + saving_text(timing, saving);
+    finding.fix =
+        "Copy the values for each peer into one buffer, or describe them with a datatype, and send "
+        "once.";
+    finding.evidence = {
+        {"wait_s", timing.at(id).waiting}, {"message_bytes", bytes}, {"burst", burst}};
+    verdict.diagnoses.push_back({finding});
+  }
+}
+
+}  // namespace
+}  // namespace hpcdiag::waits
+
+namespace hpcdiag::rules {
+
+RuleDefinition small_messages() {
+  return waits::define_rule<waits::judge_packing>(
+      Severity::kWarning, "Many small messages go to one peer, where one large one would do");
+}
+
+}  // namespace hpcdiag::rules

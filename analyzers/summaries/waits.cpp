@@ -1,0 +1,32 @@
+#include "analyzers/framework/summary.hpp"
+#include "analyzers/waits/efficiency.hpp"
+#include "analyzers/waits/study.hpp"
+
+namespace hpcdiag::summaries {
+namespace {
+
+class Waits {
+ public:
+  void visit(const Process& process, Symbols& symbols) { ledger_.visit(process, symbols); }
+  void merge(const Waits& other) { ledger_.merge(other.ledger_); }
+
+  void finish(Report& report) {
+    if (ledger_.longest_ns == 0) return;
+    const auto study =
+        std::make_shared<const hpcdiag::waits::Study>(std::move(ledger_), report.run.hosts);
+    report.add_part<Efficiency>() = hpcdiag::waits::efficiency(study->timing);
+    report.add_part<Traffic>() = hpcdiag::waits::traffic(study->timing);
+    report.add_part<hpcdiag::waits::SharedStudy>() = study;
+  }
+
+ private:
+  hpcdiag::waits::Ledger ledger_;
+};
+
+}  // namespace
+
+Summary::Maker waits() {
+  return Summary::make<Waits>;
+}
+
+}  // namespace hpcdiag::summaries

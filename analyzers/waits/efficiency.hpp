@@ -1,0 +1,12 @@
+// The figures that open a report.
+#pragma once
+
+#include "analyzers/model/efficiency.hpp"
+#include "analyzers/waits/timing.hpp"
+
+namespace hpcdiag::waits {
+
+Efficiency efficiency(const Timing& timing);
+Traffic traffic(const Timing& timing);
+
+}  // namespace hpcdiag::waits

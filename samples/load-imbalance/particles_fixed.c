@@ -1,0 +1,18 @@
+// The domain is cut so that each rank has as many particles.
+#include <mpi.h>
+#include <unistd.h>
+
+int main(int argc, char** argv) {
+  int rank;
+  MPI_Comm comm = MPI_COMM_WORLD;
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(comm, &rank);
+  double residual = 0;
+  const int particles = 4000;
+  for (int step = 0; step < 6; ++step) {
+    usleep(10 * particles);  // Stands in for the forces.
+    MPI_Allreduce(MPI_IN_PLACE, &residual, 1, MPI_DOUBLE, MPI_SUM, comm);
+  }
+  MPI_Finalize();
+  return 0;
+}
