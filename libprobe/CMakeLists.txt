@@ -1,4 +1,11 @@
 hpcdiag_component(hpcdiag_format INTERFACE format)
+
+# The part of the probe that the command must agree with.
+hpcdiag_component(hpcdiag_core_headers INTERFACE core)
+add_library(hpcdiag_node STATIC core/node_folder.cpp core/step.cpp core/system.cpp)
+target_link_libraries(hpcdiag_node PUBLIC hpcdiag_core_headers hpcdiag_format)
+set_target_properties(hpcdiag_node PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
 if(NOT HPCDIAG_PROBE)
   return()
 endif()

@@ -7,6 +7,7 @@
 
 #include "analyzers/capture/file.hpp"
 #include "analyzers/model/input_error.hpp"
+#include "libprobe/format/staging.hpp"
 
 namespace hpcdiag {
 namespace {
@@ -48,9 +49,8 @@ uint64_t skip_to_image(const InputFile& file, uint64_t offset, bool& skipped_dat
   return file.size();
 }
 
-void index_container(const std::string& folder, const std::string& name, CaptureIndex& index) {
-  const std::string path = folder + '/' + name;
-  const InputFile file(path);
+void index_container(const InputFile& file, const std::string& path, CaptureIndex& index) {
+  const std::string name = path.substr(path.rfind('/') + 1);
   if (!file.is_open()) {
     throw InputError(fmt::format("cannot read {}: {}. Check that it is a file you may read", path,
                                  std::strerror(file.error())));
@@ -76,11 +76,29 @@ void index_container(const std::string& folder, const std::string& name, Capture
       offset += sizeof header;
       continue;
     }
-    index.images.push_back({path, offset, std::min(header.length, file.size() - offset)});
+    const auto copy = format::CopyStamp::of(header);
+    index.images.push_back({path, offset, std::min(header.length, file.size() - offset), copy.key,
+                            copy.unix_ns, copy.next_copy_ms});
     unpublished_may_follow = header.seal != format::kSealed;
     offset += header.length;
   }
   if (damaged || index.images.size() == images_before) index.damaged.push_back(name);
+}
+
+// A node's next copy has its images in other places.
+ImagePlace place_now(const InputFile& file, const ImagePlace& place) {
+  if (place.next_copy_ms == 0 || !file.is_open()) return place;
+  format::ImageHeader header{};
+  const std::vector<std::byte> bytes = file.read(place.offset, sizeof header);
+  if (bytes.size() == sizeof header) std::memcpy(&header, bytes.data(), sizeof header);
+  if (header.magic == format::kMagic && format::CopyStamp::of(header).key == place.copy_key)
+    return place;
+  CaptureIndex index;
+  index_container(file, place.path, index);
+  for (const ImagePlace& moved : index.images) {
+    if (moved.copy_key == place.copy_key) return moved;
+  }
+  return {place.path};
 }
 
 }  // namespace
@@ -89,13 +107,15 @@ CaptureIndex index_capture(const std::string& folder) {
   CaptureIndex index;
   for (const std::string& name : container_names(folder)) {
     ++index.containers;
-    index_container(folder, name, index);
+    const std::string path = folder + '/' + name;
+    index_container(InputFile(path), path, index);
   }
   return index;
 }
 
-Process load_process(const ImagePlace& place) {
-  const InputFile file(place.path);
+Process load_process(const ImagePlace& indexed) {
+  const InputFile file(indexed.path);
+  const ImagePlace place = place_now(file, indexed);
   std::vector<std::byte> image = file.read(place.offset, place.length);
   // A process that is still running may have published more since the index was made.
   format::ImageHeader header{};

@@ -11,6 +11,10 @@ struct ImagePlace {
   std::string path;
   uint64_t offset = 0;
   uint64_t length = 0;  // of what the file holds of it
+  // Its format::CopyStamp when the index was made: all zero unless it is a copy from a node.
+  uint32_t copy_key = 0;
+  uint64_t copied_unix_ns = 0;
+  uint32_t next_copy_ms = 0;
 };
 
 struct CaptureIndex {
@@ -24,6 +28,7 @@ struct CaptureIndex {
 // Throws InputError if the folder, or a container in it, cannot be opened.
 CaptureIndex index_capture(const std::string& folder);
 
-Process load_process(const ImagePlace& place);
+// If a running job has replaced the container, this gives the same process from the new one.
+Process load_process(const ImagePlace& indexed);
 
 }  // namespace hpcdiag

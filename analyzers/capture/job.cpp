@@ -47,23 +47,31 @@ std::optional<Job> read_job(const std::string& folder) {
       throw InputError(
           fmt::format("{} was written by a later hpcdiag. Read it with that version", folder));
     }
-    return Job{.command = manifest.at("command").get<std::vector<std::string>>(),
-               .wall_s = field<double>(manifest, "wall_s"),
-               .exit_status = field<int>(manifest, "exit_status"),
-               .signal = field<int>(manifest, "signal"),
-               .diagnosis = field<std::string>(manifest, "diagnosis").value_or(""),
-               .expects_ranks = field<bool>(manifest, "expects_ranks").value_or(false)};
+    return Job{
+        .command = manifest.at("command").get<std::vector<std::string>>(),
+        .wall_s = field<double>(manifest, "wall_s"),
+        .exit_status = field<int>(manifest, "exit_status"),
+        .signal = field<int>(manifest, "signal"),
+        .diagnosis = field<std::string>(manifest, "diagnosis").value_or(""),
+        .expects_ranks = field<bool>(manifest, "expects_ranks").value_or(false),
+        .hosts =
+            field<std::vector<std::string>>(manifest, "hosts").value_or(std::vector<std::string>{}),
+        .staging = field<std::string>(manifest, "staging").value_or("")};
   } catch (const json::exception&) {
     refuse_job(path, "it is damaged, or is not hpcdiag's");
   }
 }
 
 void write_job(const std::string& folder, const Job& job) {
-  const json manifest = {
-      {"format", format::kFormatVersion},  {"command", job.command},
-      {"wall_s", or_null(job.wall_s)},     {"exit_status", or_null(job.exit_status)},
-      {"signal", or_null(job.signal)},     {"diagnosis", job.diagnosis},
-      {"expects_ranks", job.expects_ranks}};
+  const json manifest = {{"format", format::kFormatVersion},
+                         {"command", job.command},
+                         {"wall_s", or_null(job.wall_s)},
+                         {"exit_status", or_null(job.exit_status)},
+                         {"signal", or_null(job.signal)},
+                         {"diagnosis", job.diagnosis},
+                         {"expects_ranks", job.expects_ranks},
+                         {"hosts", job.hosts},
+                         {"staging", job.staging}};
   const std::string path = folder + '/' + kJobFile;
   const std::string text = manifest.dump(1, ' ', false, json::error_handler_t::replace) + '\n';
   if (const int error = replace_file(path, text)) {

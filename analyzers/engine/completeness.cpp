@@ -13,8 +13,8 @@ constexpr size_t kMostListed = 8;
 
 std::string_view evidence_name(format::Evidence evidence) {
   constexpr auto kNames = std::to_array<std::string_view>(
-      {"MPI calls", "requests and handles", "stacks", "memory", "threads", "OpenMP", "counters",
-       "the GPU", "file I/O", "the heap", "regions", "waiting"});
+      {"MPI calls", "requests and handles", "stacks and call sites", "memory", "threads", "OpenMP",
+       "counters", "the GPU", "file I/O", "the heap", "regions", "waiting"});
   const auto index = static_cast<size_t>(evidence);
   return index < kNames.size() ? kNames[index] : "a later version's evidence";
 }
@@ -47,6 +47,22 @@ void shorten(std::vector<std::string>& lines, std::string_view what) {
   lines.push_back(fmt::format("and {} more {}", count_text(left_out), what));
 }
 
+// "node7" for "node7.example.org"; an address stays whole.
+std::string short_name(const std::string& host) {
+  const bool is_address = host.find_first_not_of("0123456789.") == std::string::npos;
+  return is_address ? host : host.substr(0, host.find('.'));
+}
+
+std::string hosts_text(const std::set<std::string>& hosts) {
+  constexpr size_t kMostNamed = 32;
+  std::vector<std::string> names(hosts.begin(), hosts.end());
+  if (names.size() > kMostNamed) {
+    names.resize(kMostNamed);
+    names.push_back(count_text(hosts.size() - kMostNamed) + " more");
+  }
+  return (hosts.size() == 1 ? "host " : "hosts ") + list_text(names);
+}
+
 std::string why_nothing(const Job& job) {
   if (!job.diagnosis.empty()) return "nothing was recorded: " + job.diagnosis;
   if (job.exit_status.value_or(0) != 0) {
@@ -77,6 +93,7 @@ void Completeness::visit(const Process& process, const ImagePlace& place, Symbol
   ++processes_;
   uses_ |= info.uses;
   hosts_.emplace(process.text(info.host));
+  if (place.next_copy_ms != 0) uncollected_hosts_.emplace(process.text(info.host));
   first_unix_ns_ = std::min(first_unix_ns_, info.start_unix_ns);
   last_unix_ns_ = std::max(
       last_unix_ns_, info.start_unix_ns + (std::max(info.last_ns, info.start_ns) - info.start_ns));
@@ -139,6 +156,7 @@ void Completeness::merge(const Completeness& other) {
   first_unix_ns_ = std::min(first_unix_ns_, other.first_unix_ns_);
   last_unix_ns_ = std::max(last_unix_ns_, other.last_unix_ns_);
   hosts_.insert(other.hosts_.begin(), other.hosts_.end());
+  uncollected_hosts_.insert(other.uncollected_hosts_.begin(), other.uncollected_hosts_.end());
   mpi_libraries_.insert(other.mpi_libraries_.begin(), other.mpi_libraries_.end());
   damaged_files_.insert(other.damaged_files_.begin(), other.damaged_files_.end());
   if (other.arguments_ && (!arguments_ || other.arguments_ < arguments_)) {
@@ -161,8 +179,9 @@ std::string Completeness::describe(Fault fault, const std::string& detail, const
     case Fault::kAborted:
       return fmt::format("{} {}. See the job's own messages for the reason", who, detail);
     case Fault::kKilled:
-      return fmt::format("{} did not end in order: killed, crashed or still running{}", who,
-                         detail);
+      return fmt::format(
+          "{} did not end in order: killed, crashed, left by exec or _exit, or still running{}",
+          who, detail);
     case Fault::kWriteError:
       return fmt::format(
           "{} could not write all of the record: {}. Free some space, or choose another folder "
@@ -170,8 +189,8 @@ std::string Completeness::describe(Fault fault, const std::string& detail, const
           who, detail);
     case Fault::kUnknownMpi:
       return fmt::format(
-          "{} used an MPI that this build cannot record. Build hpcdiag with that MPI; it knows "
-          "Open MPI, MPICH and their derivatives",
+          "{} used an MPI whose ABI hpcdiag does not know, so its calls were passed on unrecorded. "
+          "Link the program directly to Open MPI, MPICH or a derivative of either",
           who);
     case Fault::kUnreadable:
       return fmt::format(
@@ -216,6 +235,33 @@ bool Completeness::describe_worlds(RunSummary& run, Gaps& gaps) const {
   return some_missing;
 }
 
+void Completeness::describe_absent_hosts(const Job& job, RunSummary& run) const {
+  std::set<std::string> absent;
+  for (const std::string& host : job.hosts) absent.insert(short_name(host));
+  std::set<std::string> present;
+  for (const std::string& host : hosts_) present.insert(short_name(host));
+  const bool names_agree =
+      std::includes(absent.begin(), absent.end(), present.begin(), present.end());
+  std::erase_if(absent, [&](const std::string& host) { return present.contains(host); });
+  if (names_agree && !absent.empty()) {
+    run.problems.push_back(fmt::format(
+        "nothing came from {}, which the job was given. Check that the capture folder and hpcdiag "
+        "have the same paths there, and run `hpcdiag collect` there",
+        hosts_text(absent)));
+  } else if (!names_agree) {
+    // The job's hosts are unknown, or were given by address or alias.
+    run.problems.push_back(fmt::format("records came only from {}", hosts_text(hosts_)));
+  }
+}
+
+void Completeness::describe_uncollected_hosts(RunSummary& run) const {
+  if (uncollected_hosts_.empty()) return;
+  run.problems.push_back(fmt::format(
+      "the capture has only an earlier copy from {}. Once the job is over, run `hpcdiag collect` "
+      "on this folder there",
+      hosts_text(uncollected_hosts_)));
+}
+
 void Completeness::describe_losses(RunSummary& run, Gaps& gaps) const {
   for (const auto& [key, ranks] : notes_) {
     run.notes.push_back(fmt::format("{} ({})", key.second, ranks_text(ranks)));
@@ -248,7 +294,11 @@ Gaps Completeness::finish(const CaptureIndex& index, const Job& job, RunSummary&
     gaps.everywhere = "nothing was recorded";
     run.problems.push_back(why_nothing(job));
   }
-  if (describe_worlds(run, gaps) && !job.diagnosis.empty()) run.problems.push_back(job.diagnosis);
+  if (describe_worlds(run, gaps)) {
+    describe_absent_hosts(job, run);
+    if (!job.diagnosis.empty()) run.problems.push_back(job.diagnosis);
+  }
+  describe_uncollected_hosts(run);
   for (const auto& [key, ranks] : faults_) {
     run.problems.push_back(describe(key.first, key.second, ranks));
     if (key.first != Fault::kAborted && key.first != Fault::kKilled) {

@@ -48,6 +48,8 @@ class Completeness {
   void note_losses(const Process& process);
   static std::string describe(Fault fault, const std::string& detail, const RankSet& ranks);
   bool describe_worlds(RunSummary& run, Gaps& gaps) const;  // true if ranks are missing
+  void describe_absent_hosts(const Job& job, RunSummary& run) const;
+  void describe_uncollected_hosts(RunSummary& run) const;
   void describe_losses(RunSummary& run, Gaps& gaps) const;
 
   int processes_ = 0;
@@ -55,6 +57,7 @@ class Completeness {
   uint64_t first_unix_ns_ = UINT64_MAX;
   uint64_t last_unix_ns_ = 0;
   std::set<std::string> hosts_;
+  std::set<std::string> uncollected_hosts_;  // whose latest copy was not their last
   std::set<std::string> mpi_libraries_;
   std::set<std::string> damaged_files_;
   std::optional<std::pair<int, std::string>> arguments_;  // of the lowest rank

@@ -43,12 +43,14 @@ struct Reading {
   uint64_t unreadable = 0;
   std::optional<double> newest;  // sign of life of any process, with or without MPI
   bool all_sealed = true;
+  double silent_s = kSilentS;  // longer where nodes copy their records seldom
 };
 
 Reading read_capture(const CaptureIndex& index, Symbols* symbols) {
   Reading reading;
   reading.unreadable = index.newer.size() + index.damaged.size();
   for (const ImagePlace& place : index.images) {
+    reading.silent_s = std::max(reading.silent_s, kSilentS + place.next_copy_ms * 2e-3);
     const Process process = load_process(place);
     if (!process.identified() || process.damaged()) {
       ++reading.unreadable;
@@ -188,7 +190,7 @@ JobStatus::State state_of(const JobStatus& status, const Reading& reading) {
   if (status.exit_status) return State::kEnded;
   if (!status.newest_age_s) return State::kStarting;
   if (reading.all_sealed) return State::kEnded;
-  if (*status.newest_age_s > kSilentS) return State::kSilent;
+  if (*status.newest_age_s > reading.silent_s) return State::kSilent;
   return status.deadlocks.empty() ? State::kRunning : State::kDeadlocked;
 }
 
@@ -247,7 +249,7 @@ HangDetector::Verdict HangDetector::look() {
   bool all_stuck = true;
   bool all_overdue = true;
   for (const auto& [key, world] : reading.snapshot.worlds()) {
-    const bool is_remnant = reading.newest.value_or(0) - world.last_seen > kSilentS;
+    const bool is_remnant = reading.newest.value_or(0) - world.last_seen > reading.silent_s;
     if (is_remnant) continue;
     if (!world.finalized_and_running.empty()) return Verdict::kAlive;
     if (world.ranks.empty()) continue;

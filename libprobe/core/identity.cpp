@@ -5,67 +5,30 @@
 #include <unistd.h>
 
 #include <climits>
-#include <cstdio>
-#include <cstdlib>
 
 #include "libprobe/core/cgroup.hpp"
 #include "libprobe/core/clock.hpp"
+#include "libprobe/core/step.hpp"
 #include "libprobe/core/table.hpp"
+#include "libprobe/format/clock.hpp"
 #include "libprobe/format/environment.hpp"
-#include "libprobe/format/launch.hpp"
 
 namespace hpcdiag::probe {
 namespace {
 
-std::string_view variable(const char* name) {
-  const char* value = name == nullptr ? nullptr : std::getenv(name);
-  return value == nullptr ? "" : value;
+void describe_launch(format::ProcessRecord& record) {
+  const format::LauncherVariables* launcher = find_launcher();
+  if (launcher == nullptr) return;
+  record.launcher = store_text(launcher->launcher);
+  record.launcher_rank = number_in(launcher->rank);
+  record.launcher_size = number_in(launcher->size);
+  record.step = store_text(step_key().data());
 }
 
-int32_t number_in(const char* name) {
-  std::string_view value = variable(name);
-  return value.empty() ? -1 : static_cast<int32_t>(take_number(value));
-}
-
-// Hydra names no job in the environment, but all of its proxies report to one address.
-std::string_view hydra_control_port(std::span<char> buffer) {
-  constexpr int kMostAncestors = 8;
-  std::array<char, 64> path{};
-  uint64_t pid = getppid();
-  for (int generation = 0; generation < kMostAncestors && pid > 1; ++generation) {
-    std::snprintf(path.data(), path.size(), "/proc/%lu/cmdline", pid);
-    for (std::string_view words = read_file(path.data(), buffer); !words.empty();) {
-      if (take_until(words, '\0') == "--control-port") return take_until(words, '\0');
-    }
-    std::snprintf(path.data(), path.size(), "/proc/%lu/stat", pid);
-    std::string_view status = read_file(path.data(), buffer);
-    status.remove_prefix(status.rfind(')') + 1);
-    pid = take_number(status);
-  }
-  return {};
-}
-
-std::string_view find_step(std::string_view launcher, std::span<char> buffer) {
-  std::string_view step = variable(format::kStepVariable);
-  if (step.empty() && launcher == "hydra") step = hydra_control_port(buffer);
-  if (step.empty()) step = variable("PMIX_NAMESPACE");
-  if (step.empty() && !variable("SLURM_STEP_ID").empty()) {
-    std::snprintf(buffer.data(), buffer.size(), "%d.%d", number_in("SLURM_JOB_ID"),
-                  number_in("SLURM_STEP_ID"));
-    step = buffer.data();
-  }
-  return step;
-}
-
-void describe_launch(format::ProcessRecord& record, std::span<char> buffer) {
-  for (const format::LauncherVariables& launcher : format::kLauncherVariables) {
-    if (variable(launcher.rank).empty()) continue;
-    record.launcher = store_text(launcher.launcher);
-    record.launcher_rank = number_in(launcher.rank);
-    record.launcher_size = number_in(launcher.size);
-    record.step = store_text(find_step(launcher.launcher, buffer));
-    return;
-  }
+void describe_clock(std::span<char> buffer) {
+  const uint64_t boot = digest(read_file("/proc/sys/kernel/random/boot_id", buffer));
+  const uint64_t identity = digest(read_file("/proc/self/timens_offsets", buffer), boot);
+  Table<format::ClockRecord>::append({identity}, format::Evidence::kWaits);
 }
 
 uint64_t cgroup_memory_limit() {
@@ -117,7 +80,8 @@ void describe(format::ProcessRecord& record) {
   record.host = store_text(host_name());
   record.program = store_text(program_path());
   record.arguments = store_text(read_file("/proc/self/cmdline", buffer));
-  describe_launch(record, buffer);
+  describe_launch(record);
+  describe_clock(buffer);
   struct sysinfo host {};
   if (sysinfo(&host) == 0) record.host_memory_bytes = host.totalram * host.mem_unit;
   record.cgroup_memory_bytes = cgroup_memory_limit();

@@ -7,6 +7,7 @@
 #include <climits>
 #include <cstdio>
 
+#include "libprobe/core/descriptors.hpp"
 #include "libprobe/core/storage.hpp"
 #include "libprobe/core/warning.hpp"
 
@@ -89,8 +90,12 @@ bool add_extent(size_t section_bytes) {
   if (offset + bytes > format::kMaxImageBytes) return false;
   const Extent extent{map_anonymous(bytes), offset, bytes};
   if (extent.memory == nullptr || !extents.push_back(extent)) return false;
-  if (first) header() = {format::kMagic, format::kFormatVersion, 0, sizeof(ImageHeader), 0, 0, {}};
-  if (attached) follow_in_file(extent);
+  if (first) {
+    header().magic = format::kMagic;
+    header().format_version = format::kFormatVersion;
+    header().length = sizeof(ImageHeader);
+  }
+  if (attached) with_spare_descriptors([&] { follow_in_file(extent); });
   return true;
 }
 

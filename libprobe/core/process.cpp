@@ -8,9 +8,12 @@
 #include <cstdlib>
 
 #include "libprobe/core/collector.hpp"
+#include "libprobe/core/descriptors.hpp"
 #include "libprobe/core/identity.hpp"
 #include "libprobe/core/image.hpp"
+#include "libprobe/core/node_folder.hpp"
 #include "libprobe/core/sampler.hpp"
+#include "libprobe/core/staging.hpp"
 #include "libprobe/core/table.hpp"
 #include "libprobe/core/warning.hpp"
 #include "libprobe/format/environment.hpp"
@@ -38,6 +41,7 @@ enum class Phase {
 SpinLock life_lock;
 std::atomic<Phase> phase{Phase::kUnstarted};
 std::array<char, PATH_MAX> folder;
+const char* own_folder = nullptr;  // that, or one on this node
 format::ProcessRecord before_start;
 format::ProcessRecord* record = &before_start;
 pthread_key_t main_thread_key;
@@ -58,8 +62,6 @@ void begin_recording() {
   is_recording = true;
 }
 
-using Path = std::array<char, PATH_MAX + 128>;
-
 // True for the image that a named process, such as a wrapper program, left when it called exec.
 bool is_bystander_file(const char* path) {
   struct Start {
@@ -79,8 +81,8 @@ int create_file(Path& path) {
   constexpr int kMostReusesOfPid = 10000;
   int error = EEXIST;
   for (int reuse = 0; error == EEXIST && reuse < kMostReusesOfPid; ++reuse) {
-    std::snprintf(path.data(), path.size(), "%s/%s-%d-%d%s", folder.data(), host_name(), getpid(),
-                  reuse, format::kContainerSuffix);
+    path = path_of("%s/%s-%d-%d%s", own_folder, host_name(), getpid(), reuse,
+                   format::kContainerSuffix);
     if (is_named_by_user() && is_bystander_file(path.data())) unlink(path.data());
     error = image::attach(path.data());
   }
@@ -96,8 +98,11 @@ void give_file() {
 }
 
 void keep() {
-  describe(*record);
-  give_file();
+  with_spare_descriptors([] {
+    describe(*record);
+    own_folder = staging::begin(folder.data());
+    give_file();
+  });
   phase = Phase::kKept;
   run_hooks(&Collector::kept);
   start_sampler();
@@ -123,7 +128,10 @@ void at_exit(int status, void* /*unused*/) {
   mark_alive(*record);
   is_recording = false;
   phase = Phase::kOff;
-  image::seal();
+  with_spare_descriptors([] {
+    image::seal();
+    staging::end();
+  });
 }
 
 [[gnu::constructor]] void at_load() {
@@ -154,6 +162,7 @@ void start_probe() {
     return;
   }
   std::snprintf(folder.data(), folder.size(), "%s", output);
+  own_folder = folder.data();
   pthread_atfork(nullptr, nullptr, in_forked_child);
   if (format::is_starter(file_name(program_path())) ||
       format::is_launcher(program_invocation_short_name)) {
@@ -176,7 +185,7 @@ bool keep_process(format::Use use) {
 }
 
 const char* output_folder() {
-  return folder[0] == '\0' ? nullptr : folder.data();
+  return own_folder;
 }
 
 format::ProcessRecord& process_record() {

@@ -21,7 +21,8 @@ void start_probe();
 // The process uses MPI, OpenMP or CUDA, so it gets a file and a sampler. Returns recording().
 bool keep_process(format::Use use);
 
-// The capture folder; null outside hpcdiag.
+// The capture folder or, once a process is kept, the one on this node that stands in for it. Null
+// outside hpcdiag.
 const char* output_folder();
 
 format::ProcessRecord& process_record();

@@ -4,6 +4,7 @@
 #include "libprobe/core/clock.hpp"
 #include "libprobe/mpi/handles.hpp"
 #include "libprobe/mpi/library.hpp"
+#include "libprobe/mpi/meetings.hpp"
 #include "libprobe/mpi/payload.hpp"
 #include "libprobe/mpi/progress.hpp"
 #include "libprobe/mpi/requests.hpp"
@@ -102,6 +103,9 @@ class Call {
         spec.is_blocking_collective() ? envelope_.communicator : nullptr;
     site_.count_call(bytes, timing_.ticks, measured_,
                      collective == nullptr ? 0 : collective->group());
+    if (collective != nullptr && succeeded && measured_ &&
+        may_be_kept_as_meeting(collective->collectives()))
+      keep_meeting(spec, *collective, bytes, timing_.start);
     if (spec.waits_for_communication()) thread_.objects->next_step();
     if (nested_) [[unlikely]] {
       show_current_call(*thread_.record, {});

@@ -28,6 +28,7 @@ class Communicator {
   }
 
   bool stands_for(Handle handle) const { return observe(handle_) == handle; }
+  const format::MpiCommunicatorRecord& record() const { return *record_; }
   uint32_t index() const { return index_; }
   uint32_t group() const { return record_->group; }
   uint64_t collectives() const { return record_->collectives; }

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -22,6 +23,9 @@ def assert_cut_short(hpcdiag, capture):
     assert (report["run"]["ranks"], report["run"]["complete"]) == (2, False)
     assert report.calls()["MPI_Allreduce"] == 10
     assert report.findings(severity="error") == []
+    assert report["mpi"]["mpi_seconds"] <= report["mpi"]["rank_seconds"]
+    shares = re.findall(r"([\d.]+)%", hpcdiag("report", capture).stdout)
+    assert all(float(share) <= 100 for share in shares)
     assert "incomplete" in hpcdiag("check", capture).expect(3).stdout
     assert (capture / "report.html").exists()
 

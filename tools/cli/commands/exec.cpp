@@ -2,9 +2,11 @@
 
 #include "analyzers/capture/job.hpp"
 #include "libprobe/format/environment.hpp"
+#include "libprobe/format/staging.hpp"
 #include "tools/cli/launch/application.hpp"
 #include "tools/cli/launch/capture_folder.hpp"
 #include "tools/cli/launch/forwarding.hpp"
+#include "tools/cli/launch/hosts.hpp"
 #include "tools/cli/launch/recording.hpp"
 #include "tools/cli/launch/step.hpp"
 #include "tools/cli/output.hpp"
@@ -44,9 +46,17 @@ ForwardedCommand recorded_command(const Arguments& arguments, const Words& comma
   }
 
   const CaptureFolder folder = join_folder(chosen, step);
+  // Rank 0 is the likeliest to run where the launcher's own options can be seen.
+  if (folder.claimed_first() || step.rank == 0) {
+    Job job = describe_job(command);
+    job.hosts = hosts_of_this_launch();
+    job.staging = environment.edited(format::kStagingVariable, "");
+    if (step.rank == 0 || !exists(folder.absolute_path() + "/" + kJobFile)) {
+      write_job(folder.absolute_path(), job);
+    }
+  }
   if (folder.claimed_first()) {
     const Job job = describe_job(command);
-    write_job(folder.absolute_path(), job);
     if (!job.diagnosis.empty()) say(job.diagnosis);
     if (!chosen) say(fmt::format("recording. For the diagnosis: hpcdiag report {}", folder.name()));
   }

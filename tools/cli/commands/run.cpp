@@ -9,13 +9,16 @@
 #include "analyzers/capture/calibration_file.hpp"
 #include "analyzers/capture/job.hpp"
 #include "libprobe/format/environment.hpp"
+#include "libprobe/format/staging.hpp"
 #include "reports/report.hpp"
 #include "tools/cli/gate.hpp"
 #include "tools/cli/launch/application.hpp"
 #include "tools/cli/launch/capture_folder.hpp"
 #include "tools/cli/launch/forwarding.hpp"
 #include "tools/cli/launch/hang_watch.hpp"
+#include "tools/cli/launch/hosts.hpp"
 #include "tools/cli/launch/recording.hpp"
+#include "tools/cli/launch/staged.hpp"
 #include "tools/cli/launch/step.hpp"
 #include "tools/cli/launch/supervisor.hpp"
 #include "tools/cli/output.hpp"
@@ -50,6 +53,17 @@ CaptureFolder claim_folder(const std::optional<std::string>& chosen, const Words
   }
 }
 
+// A full disk should not cost the user the diagnosis too.
+bool succeeds(const std::function<void()>& action) {
+  try {
+    action();
+    return true;
+  } catch (const std::exception& error) {
+    say(error.what());
+    return false;
+  }
+}
+
 // Fills in how `job` ended. If it never starts, throws and leaves no capture.
 void run_job(Supervisor& supervisor, const CaptureFolder& folder, JobEnvironment environment,
              std::optional<double> timeout_s, Job& job) {
@@ -57,7 +71,7 @@ void run_job(Supervisor& supervisor, const CaptureFolder& folder, JobEnvironment
     environment.set(format::kOutputVariable, folder.absolute_path());
     environment.unset(format::kStepVariable);  // the command may hold many launches
     const ForwardedCommand command(job.command, std::move(environment));
-    write_job(folder.absolute_path(), job);
+    succeeds([&] { write_job(folder.absolute_path(), job); });
 
     std::function<void()> watch;
     if (timeout_s) watch = [&folder, seconds = *timeout_s] { wait_for_hang(folder, seconds); };
@@ -73,15 +87,11 @@ void run_job(Supervisor& supervisor, const CaptureFolder& folder, JobEnvironment
   }
 }
 
-// A full disk should not cost the user the diagnosis too.
-bool succeeds(const std::function<void()>& action) {
-  try {
-    action();
-    return true;
-  } catch (const std::exception& error) {
-    say(error.what());
-    return false;
-  }
+int run_unrecorded(Supervisor& supervisor, const Words& command) {
+  const Supervisor::Ending ending =
+      supervisor.run_job([&] { return execute(command.front(), command); });
+  if (ending.start_error != 0) throw start_failure(command.front(), ending.start_error);
+  return ending.status;
 }
 
 // Returns the gate's exit status.
@@ -129,11 +139,22 @@ int run(const Arguments& arguments) {
   Job job = describe_job(arguments.values("COMMAND"));
   std::optional<Calibration> calibration;
   if (const auto file = arguments.value("--calibration")) calibration = read_calibration(*file);
+  job.hosts = hosts_given_to(job.command);
+  job.staging = environment.edited(format::kStagingVariable, "");
 
   Supervisor supervisor;
-  const CaptureFolder folder = claim_folder(arguments.value("--output"), job.command);
+  std::optional<CaptureFolder> claimed;
+  try {
+    claimed = claim_folder(arguments.value("--output"), job.command);
+  } catch (const DiskFull& error) {
+    say(fmt::format("running without recording: {}", error.what()));
+    const int status = run_unrecorded(supervisor, job.command);
+    return status == 0 && gate ? kExitCannotVouch : status;
+  }
+  const CaptureFolder& folder = *claimed;
   run_job(supervisor, folder, std::move(environment), timeout_s, job);
   succeeds([&] { write_job(folder.absolute_path(), job); });
+  succeeds([&] { collect_staged(folder.absolute_path(), job.staging); });
   if (calibration) {
     succeeds(
         [&] { write_calibration(folder.absolute_path() + '/' + kCalibrationFile, *calibration); });

@@ -55,7 +55,7 @@ size_t value_count(const Words& command, size_t at) {
                                                                "w",
                                                                "x"});
   const std::string_view name = option_name(command[at]);
-  if (name == "mca" || name == "gmca") return 2;
+  if (name == "mca" || name == "gmca" || name == "prtemca" || name == "pmixmca") return 2;
   if (name == "env" || name == "genv") {
     return at + 1 < command.size() && command[at + 1].find('=') != std::string::npos ? 1 : 2;
   }

@@ -8,23 +8,29 @@
 #include <cerrno>
 
 #include "analyzers/capture/job.hpp"
+#include "libprobe/format/staging.hpp"
+#include "tools/cli/launch/step.hpp"
 #include "tools/cli/support/error.hpp"
 #include "tools/cli/support/system.hpp"
 
 namespace hpcdiag::cli {
 namespace {
 
-// Holds the owner and a newline. It is the first file of a capture.
-constexpr const char* kClaimFile = "/.owner";
+std::string claim_file(const std::string& folder) {
+  return folder + "/" + format::kOwnerFile;
+}
 
-Error unwritable(const std::string& path, int error) {
-  return Error(fmt::format("cannot write the capture to '{}': {}. Choose another folder with -o",
-                           path, error_text(error)));
+[[noreturn]] void refuse_unwritable(const std::string& path, int error) {
+  const std::string message =
+      fmt::format("cannot write the capture to '{}': {}. Choose another folder with -o", path,
+                  error_text(error));
+  if (error == ENOSPC || error == EDQUOT) throw DiskFull(message);
+  throw Error(message);
 }
 
 bool is_empty(const std::string& path) {
   DIR* folder = opendir(path.c_str());
-  if (folder == nullptr) throw unwritable(path, errno);
+  if (folder == nullptr) refuse_unwritable(path, errno);
   bool empty = true;
   while (const dirent* entry = empty ? readdir(folder) : nullptr) {
     const std::string_view name = entry->d_name;
@@ -36,25 +42,25 @@ bool is_empty(const std::string& path) {
 
 // False if another process was first.
 bool create_claim(const std::string& folder, const std::string& owner) {
-  const std::string path = folder + kClaimFile;
+  const std::string path = claim_file(folder);
   const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (file < 0 && errno == EEXIST) return false;
-  if (file < 0) throw unwritable(folder, errno);
-  int error = write_all(file, owner + "\n");
+  if (file < 0) refuse_unwritable(folder, errno);
+  int error = write_all(file, owner + "\n" + unique_key() + "\n");
   if (close(file) != 0 && error == 0) error = errno;
   if (error == 0) return true;
   unlink(path.c_str());
-  throw unwritable(folder, error);
+  refuse_unwritable(folder, error);
 }
 
 bool is_claimed_by(const std::string& folder, const std::string& owner) {
   constexpr int kAttempts = 500;
   constexpr useconds_t kPauseMicroseconds = 10'000;
-  const std::string path = folder + kClaimFile;
+  const std::string path = claim_file(folder);
   // Whoever made the file may not have written it yet.
   for (int attempt = 0; attempt < kAttempts && access(path.c_str(), R_OK) == 0; ++attempt) {
     const std::string claim = read_small_file(path);
-    if (!claim.empty()) return claim == owner + "\n";
+    if (!claim.empty()) return claim.starts_with(owner + "\n");
     usleep(kPauseMicroseconds);
   }
   return false;
@@ -68,9 +74,9 @@ std::optional<CaptureFolder> CaptureFolder::claim(const std::string& path,
   folder.name_ = path;
   while (folder.name_.size() > 1 && folder.name_.ends_with('/')) folder.name_.pop_back();
   folder.made_folder_ = !exists(path);
-  if (const int error = make_folders(path); error != 0) throw unwritable(path, error);
+  if (const int error = make_folders(path); error != 0) refuse_unwritable(path, error);
   const std::optional<std::string> absolute_path = real_path(path);
-  if (!absolute_path) throw unwritable(path, errno);
+  if (!absolute_path) refuse_unwritable(path, errno);
   folder.absolute_path_ = *absolute_path;
   folder.claimed_first_ = is_empty(path) && create_claim(path, owner);
   if (!folder.claimed_first_ && !is_claimed_by(path, owner)) return std::nullopt;
@@ -80,7 +86,7 @@ std::optional<CaptureFolder> CaptureFolder::claim(const std::string& path,
 void CaptureFolder::abandon() const {
   if (!claimed_first_) return;
   unlink((absolute_path_ + "/" + kJobFile).c_str());
-  unlink((absolute_path_ + kClaimFile).c_str());
+  unlink(claim_file(absolute_path_).c_str());
   if (made_folder_) rmdir(absolute_path_.c_str());
 }
 

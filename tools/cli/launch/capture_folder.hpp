@@ -3,7 +3,15 @@
 #include <optional>
 #include <string>
 
+#include "tools/cli/support/error.hpp"
+
 namespace hpcdiag::cli {
+
+// There is no room for a capture, which is no reason to hold the job back.
+class DiskFull : public Error {
+ public:
+  using Error::Error;
+};
 
 // A folder that one job, and no other, records into.
 class CaptureFolder {

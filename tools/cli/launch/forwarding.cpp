@@ -16,32 +16,51 @@ namespace hpcdiag::cli {
 namespace {
 
 constexpr const char* kAgentName = "hpcdiag-agent";
-constexpr const char* kAgentParameter = "orte_fork_agent";
-constexpr const char* kAgentVariable = "OMPI_MCA_orte_fork_agent";
+
+// The setting that names the program through which each rank starts.
+struct AgentSetting {
+  const char* parameter;
+  const char* prefix;  // of its variable
+};
+constexpr auto kAgentSettings = std::to_array<AgentSetting>({
+    {"orte_fork_agent", "OMPI_MCA_"},       // up to Open MPI 4
+    {"odls_base_exec_agent", "PRTE_MCA_"},  // from Open MPI 5
+});
+
+std::string variable_of(const AgentSetting& setting) {
+  return std::string(setting.prefix) + setting.parameter;
+}
+
+bool is_agent_parameter(const std::string& name) {
+  return std::any_of(kAgentSettings.begin(), kAgentSettings.end(),
+                     [&](const AgentSetting& setting) { return name == setting.parameter; });
+}
 
 // The files that Open MPI takes settings from, the strongest first.
 Words parameter_files(const Words& command) {
   const std::string chosen = variable("OMPI_MCA_mca_base_param_files");
   if (!chosen.empty()) return split(chosen, ",:");
-  Words files = {variable("HOME") + "/.openmpi/mca-params.conf"};
+  Words files = {variable("HOME") + "/.openmpi/mca-params.conf",
+                 variable("HOME") + "/.prte/mca-params.conf"};
   const std::string launcher = format::is_launcher(file_name(command[0])) ? command[0] : "mpirun";
   if (const auto path = real_path(find_program(launcher).value_or(""))) {
     const std::string prefix = parent_folder(parent_folder(*path));
     files.push_back((prefix == "/usr" ? "/etc/openmpi" : prefix + "/etc") +
                     "/openmpi-mca-params.conf");
+    files.push_back(prefix + "/etc/prte-mca-params.conf");
   }
   return files;
 }
 
 // Ours is set in the environment, where it would hide one from a file.
-std::string users_agent(const Words& command) {
-  if (const char* agent = std::getenv(kAgentVariable)) return agent;
+std::string users_agent(const Words& command, const AgentSetting& setting) {
+  if (const char* agent = std::getenv(variable_of(setting).c_str())) return agent;
   for (const std::string& file : parameter_files(command)) {
     std::optional<std::string> agent;
     for (const std::string& line : split(read_small_file(file), "\n")) {
       const size_t equals = line.find('=');
       if (equals != std::string::npos &&
-          split(line.substr(0, equals), " \t") == Words{kAgentParameter}) {
+          split(line.substr(0, equals), " \t") == Words{setting.parameter}) {
         agent = line.substr(equals + 1);
       }
     }
@@ -65,7 +84,8 @@ void edit_launcher_options(Words& command, const JobEnvironment& environment) {
     if (at + 1 >= command.size()) continue;
     std::string& name = command[at + 1];
     const bool has_value = at + 2 < command.size();
-    if ((option == "mca" || option == "gmca") && name == kAgentParameter && has_value) {
+    if ((option == "mca" || option == "gmca" || option == "prtemca") && is_agent_parameter(name) &&
+        has_value) {
       command[at + 2] = chained_agent(command[at + 2]);
     } else if (option == "env" || option == "genv") {
       const size_t equals = name.find('=');
@@ -82,9 +102,10 @@ void edit_launcher_options(Words& command, const JobEnvironment& environment) {
 }  // namespace
 
 ForwardedCommand::ForwardedCommand(Words command, JobEnvironment environment)
-    : command_(std::move(command)),
-      environment_(std::move(environment)),
-      fork_agent_(chained_agent(users_agent(command_))) {
+    : command_(std::move(command)), environment_(std::move(environment)) {
+  for (const AgentSetting& setting : kAgentSettings) {
+    agents_.emplace_back(variable_of(setting), chained_agent(users_agent(command_, setting)));
+  }
   environment_.unset(format::kTargetVariable);
   edit_launcher_options(command_, environment_);
 }
@@ -92,7 +113,7 @@ ForwardedCommand::ForwardedCommand(Words command, JobEnvironment environment)
 int ForwardedCommand::execute() const {
   environment_.apply();
   environment_.send_to_ranks();
-  setenv(kAgentVariable, fork_agent_.c_str(), 1);
+  for (const auto& [name, agent] : agents_) setenv(name.c_str(), agent.c_str(), 1);
   // A launcher would pass our id to hosts where it is some other process's.
   if (!format::is_launcher(file_name(command_[0]))) {
     setenv(format::kTargetVariable, std::to_string(getpid()).c_str(), 1);

@@ -15,7 +15,7 @@ class ForwardedCommand {
  private:
   Words command_;
   JobEnvironment environment_;
-  std::string fork_agent_;
+  std::vector<std::pair<std::string, std::string>> agents_;  // variables and their values
 };
 
 }  // namespace hpcdiag::cli

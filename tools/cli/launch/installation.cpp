@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "libprobe/core/step.hpp"
 #include "tools/cli/support/error.hpp"
 #include "tools/cli/support/system.hpp"
 
@@ -31,7 +32,7 @@ std::string plain_link_to(const std::string& folder) {
   for (const std::string& place : places) {
     if (!is_plain(place) || make_folders(place, S_IRWXU) != 0 || !is_private_folder(place))
       continue;
-    std::string link = fmt::format("{}/lib-{}", place, digest(folder));
+    std::string link = fmt::format("{}/lib-{:016x}", place, probe::digest(folder));
     if (symlink(folder.c_str(), link.c_str()) == 0 || real_path(link) == folder) return link;
   }
   throw Error(fmt::format(

@@ -34,14 +34,6 @@ std::string join(const Words& words, std::string_view separator) {
   return text;
 }
 
-std::string digest(std::string_view text) {
-  uint32_t hash = 0x811c9dc5;  // FNV-1a
-  for (const char byte : text) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x01000193;
-  std::string digits;
-  for (int shift = 28; shift >= 0; shift -= 4) digits += "0123456789abcdef"[(hash >> shift) & 15];
-  return digits;
-}
-
 std::string variable(const std::string& name) {
   const char* value = std::getenv(name.c_str());
   return value == nullptr ? "" : value;

@@ -14,9 +14,6 @@ using Words = std::vector<std::string>;
 Words split(std::string_view text, std::string_view separators);
 std::string join(const Words& words, std::string_view separator);
 
-// Eight hexadecimal digits that are the same for the same text on every host.
-std::string digest(std::string_view text);
-
 // Empty if it is not set.
 std::string variable(const std::string& name);
 

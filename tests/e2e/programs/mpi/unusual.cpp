@@ -9,7 +9,8 @@
 #include <thread>
 #include <vector>
 
-extern "C" [[gnu::weak]] int MPI_Session_iflush_buffer(void*, void*);
+// Under a name of its own, since a newer mpi.h declares it too.
+[[gnu::weak]] int newer_call(void*, void*) asm("MPI_Session_iflush_buffer");
 
 namespace {
 
@@ -83,8 +84,8 @@ int main(int argc, char** argv) {
   if (chosen("unseen")) start_unseen();
   if (chosen("threads")) exchange_on_many_threads();
   if (chosen("fork")) fork_a_child();
-  if (chosen("weak") && (MPI_Session_iflush_buffer == nullptr) !=
-                            (dlsym(RTLD_DEFAULT, "PMPI_Session_iflush_buffer") == nullptr)) {
+  if (chosen("weak") &&
+      (newer_call == nullptr) != (dlsym(RTLD_DEFAULT, "PMPI_Session_iflush_buffer") == nullptr)) {
     return 1;
   }
   if (chosen("destructor")) {

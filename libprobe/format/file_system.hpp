@@ -1,0 +1,31 @@
+#pragma once
+
+#include <sys/statfs.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+namespace hpcdiag::format {
+
+// False only for the kinds of file system that are known to be one host's own.
+inline bool may_be_shared(const char* folder) {
+  // Staging is right anywhere, so a file system that is not listed needs no name here.
+  constexpr auto kLocal = std::to_array<uint32_t>({
+      0xef53,      // ext2 to ext4
+      0x58465342,  // XFS
+      0x9123683e,  // Btrfs
+      0x2fc12fc1,  // ZFS
+      0xf2f52010,  // F2FS
+      0xca451a4e,  // bcachefs
+      0x01021994,  // tmpfs
+      0x858458f6,  // ramfs
+      0x794c7630,  // overlayfs
+  });
+  struct statfs system {};
+  return statfs(folder, &system) == 0 &&
+         std::find(kLocal.begin(), kLocal.end(), static_cast<uint32_t>(system.f_type)) ==
+             kLocal.end();
+}
+
+}  // namespace hpcdiag::format

@@ -1,0 +1,32 @@
+// Recording on each node, and copying to a capture on a shared file system.
+#pragma once
+
+#include "libprobe/format/container.hpp"
+
+namespace hpcdiag::format {
+
+// "on", "off", the absolute path of a local folder, or anything else to stage only where the
+// capture may be on a shared file system.
+inline constexpr const char* kStagingVariable = "HPCDIAG_STAGING";
+
+// The first file of a capture: its owner on one line, and on another what no other capture has.
+inline constexpr const char* kOwnerFile = ".owner";
+
+// The start of ImageHeader::reserved in a copy. It is zero in a file that the process itself maps.
+struct CopyStamp {
+  uint32_t key;           // finds the same process in a later copy of the container
+  uint32_t next_copy_ms;  // about when another is due; 0 in the node's last copy
+  uint64_t unix_ns;       // by the node's wall clock
+
+  static CopyStamp of(const ImageHeader& header) {
+    CopyStamp stamp{};
+    std::memcpy(&stamp, header.reserved.data(), sizeof stamp);
+    return stamp;
+  }
+  void put_on(ImageHeader& header) const {
+    std::memcpy(header.reserved.data(), this, sizeof *this);
+  }
+};
+static_assert(sizeof(CopyStamp) == 16);
+
+}  // namespace hpcdiag::format

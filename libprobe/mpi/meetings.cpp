@@ -1,0 +1,51 @@
+#include "libprobe/mpi/meetings.hpp"
+
+#include "libprobe/core/clock.hpp"
+#include "libprobe/core/table.hpp"
+#include "libprobe/format/clock.hpp"
+#include "libprobe/mpi/library.hpp"
+
+namespace hpcdiag::probe::mpi {
+namespace {
+
+// The earliest stay; the later ones take turns.
+constexpr size_t kEarliest = 96;
+constexpr size_t kLatest = 96;
+
+SpinLock meetings_lock;
+std::array<format::MeetingRecord*, kEarliest + kLatest> records{};
+size_t kept = 0;
+
+// MPI promises this only of a barrier. In the others each rank's result needs every rank's data.
+bool all_must_enter(std::string_view function, uint64_t bytes) {
+  return function == "MPI_Barrier" ||
+         (bytes > 0 && (function == "MPI_Allreduce" || function == "MPI_Allgather" ||
+                        function == "MPI_Alltoall"));
+}
+
+}  // namespace
+
+void keep_meeting(const CallSpec& spec, const Communicator& communicator, uint64_t bytes,
+                  uint64_t start_ticks) {
+  const format::MpiCommunicatorRecord& members = communicator.record();
+  if (members.identity == 0 || members.remote_size != 0 || members.size < 2 ||
+      members.size != mpi_record().world_size || !all_must_enter(spec.name, bytes)) {
+    return;
+  }
+  // In this order, a pause between the readings only widens the interval.
+  const uint64_t now_ns = clock_ns();
+  const uint64_t elapsed = ticks_since(start_ticks);
+  const Locked locked(meetings_lock);
+  format::MeetingRecord*& record =
+      records[kept < kEarliest ? kept : kEarliest + (kept - kEarliest) % kLatest];
+  ++kept;
+  if (record == nullptr) {
+    record = Table<format::MeetingRecord>::append({}, format::Evidence::kWaits).record;
+  }
+  publish(record->identity, 0);
+  publish(record->left_ns, now_ns);
+  publish(record->ticks, elapsed);
+  publish(record->identity, combine(members.identity, members.collectives));
+}
+
+}  // namespace hpcdiag::probe::mpi

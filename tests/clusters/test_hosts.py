@@ -1,0 +1,151 @@
+"""Real jobs of four ranks on two hosts, over ssh and under Slurm."""
+
+import shlex
+from pathlib import Path
+
+import pytest
+
+from cluster import CLOCK_AHEAD_S, SEARCH_PATH, wait_for
+from support.paths import HPCDIAG, ROOT
+from support.source import line_of
+
+JOB = ROOT / "tests" / "e2e" / "programs" / "bad_day.c"
+SLURM_PLUGINS = {"openmpi": "pmix", "mpich": "pmi2", "new-openmpi": "pmix", "new-mpich": "pmi2"}
+
+
+def assert_whole(hpcdiag, name, launches=1):
+    report = hpcdiag.report(name)
+    run = report["run"]
+    assert (run["ranks"], run["hosts"], run["complete"]) == (4 * launches, 2, True), run
+    leak = report.finding("request-leak")
+    assert (leak["count"], leak["site"]["line"]) == (4 * launches, line_of(JOB, "MPI_Isend"))
+
+    files = sorted(file.name.split("-")[0] for file in (hpcdiag.folder / name).glob("*.hpcd"))
+    assert files == ["alpha"] * launches + ["beta"] * launches
+
+    alpha, beta = report["clocks"]["hosts"]
+    assert (alpha["host"], alpha["offset_s"]) == ("alpha", 0)
+    print(f"clock: off by {beta['offset_s'] + CLOCK_AHEAD_S['beta']:.6f} s, "
+          f"bound {beta['error_s']:.6f} s")
+    assert abs(beta["offset_s"] + CLOCK_AHEAD_S["beta"]) <= beta["error_s"] + 1e-9 < 5
+
+
+def test_run(cluster, stack, hpcdiag, work):
+    result = cluster.hosts[0].run(HPCDIAG, "run", "-o", "out", "--",
+                                  *stack.launch(cluster, stack.compile(JOB), "leak"), cwd=work)
+    assert result.expect(0).stdout == "ready\n" * 4
+    assert "hosts are on one clock to within" in result.stderr
+    assert_whole(hpcdiag, "out")
+
+
+def test_exec(cluster, stack, hpcdiag, work):
+    cluster.hosts[0].run(*stack.launch(cluster, HPCDIAG, "exec", "-o", "out", "--",
+                                       stack.compile(JOB), "leak"), cwd=work).expect(0)
+    assert_whole(hpcdiag, "out")
+
+
+@pytest.mark.parametrize("form", ["run", "exec"])
+def test_host_that_cannot_see_the_capture_is_named(cluster, stack, hpcdiag, work, form):
+    alpha, beta = cluster.hosts
+    (hpcdiag.folder / "hidden").mkdir()
+    beta.run("mount", "-t", "tmpfs", "-o", "ro", "none", work / "hidden").expect(0)
+    record = [HPCDIAG, form, "-o", "hidden/out", "--"]
+    program = stack.compile(JOB)
+    command = {"run": [*record, *stack.launch(cluster, program)],
+               "exec": stack.launch(cluster, *record, program)}[form]
+    assert alpha.run(*command, cwd=work).expect(0).stdout == "ready\n" * 4
+    said = hpcdiag("check", "hidden/out").expect(3).stdout
+    assert "ranks 2-3 of 4" in said
+    assert "nothing came from host beta" in said
+
+
+def test_killed_job_is_collected(cluster, stack, hpcdiag, work):
+    alpha, beta = cluster.hosts
+    result = alpha.run(HPCDIAG, "run", "-o", "out", "--staging", cluster.local, "--",
+                       *stack.launch(cluster, stack.compile(JOB), "sigkill"), cwd=work)
+    assert result.returncode != 0
+    assert "beta" in hpcdiag("check", "out").expect(3).stdout
+
+    collect = [cluster.ssh, "beta", HPCDIAG, "collect", work / "out"]
+    wait_for(lambda: "collected 2 processes" in alpha.run(*collect).expect(0).stderr, "collect")
+    report = hpcdiag.report("out")
+    assert (report["run"]["ranks"], report["run"]["hosts"]) == (4, 2)
+    assert report.calls()["MPI_Allreduce"] == 20
+    assert "collect" not in hpcdiag("check", "out").expect(3).stdout
+    assert "hpcdiag" not in beta.run("ls", cluster.local).stdout
+
+
+def test_running_job_is_read_and_maps_nothing_shared(cluster, slurm, stacks, hpcdiag, work):
+    alpha, beta = cluster.hosts
+    with alpha.start("srun", "--mpi=pmix", "-N2", "-n4", HPCDIAG, "exec", "-o", "out", "--",
+                     stacks["openmpi"].compile(JOB), "hang", cwd=work) as job:
+        job.wait_for_output("ready", 4)
+        job.wait_until(lambda: hpcdiag.report("out").calls().get("MPI_Allreduce") == 20)
+        for host in cluster.hosts:
+            mapped = host.run("sh", "-c", "cat /proc/[0-9]*/maps").stdout
+            assert ".hpcd" in mapped
+            assert str(cluster.shared) not in mapped
+        job_id = alpha.run("squeue", "-h", "-o", "%A").expect(0).stdout.strip()
+        alpha.run("scancel", "--signal=KILL", job_id).expect(0)
+        job.wait()
+    assert "earlier copy from hosts alpha and beta" in hpcdiag("check", "out").expect(3).stdout
+
+    said = alpha.run("srun", "--nodelist=alpha,beta", "--ntasks-per-node=1", HPCDIAG, "collect",
+                     "out", cwd=work).expect(0).stderr
+    assert said.count("collected 2 processes") == 2
+    assert "earlier copy" not in hpcdiag("check", "out").expect(3).stdout
+
+
+@pytest.mark.parametrize("name", [
+    "openmpi", "new-openmpi", "new-mpich", pytest.param("mpich", marks=pytest.mark.xfail(
+        reason="MPICH 4.0 over UCX's TCP sometimes never ends under srun, also without hpcdiag"))])
+def test_steps_of_a_batch_script_stay_apart(cluster, slurm, stacks, hpcdiag, work, name):
+    srun = f"timeout 20 srun --mpi={SLURM_PLUGINS[name]} -N2 -n4"
+    command = shlex.quote(str(HPCDIAG))
+    job = f"{shlex.quote(str(stacks[name].compile(JOB)))} leak"
+    (hpcdiag.folder / "job.sh").write_text(f"""#!/bin/sh -e
+        {srun} {command} exec -- {job}
+        {srun} {command} exec -- {job}
+        {command} run -o both -- sh -c "{srun} {job} && {srun} {job}"
+        """)
+    result = cluster.hosts[0].run("sbatch", "--wait", "--parsable", "-N2", "-n4", "-o", "log",
+                                  "job.sh", cwd=work)
+    assert result.returncode == 0, (hpcdiag.folder / "log").read_text()
+    for step in (0, 1):
+        assert_whole(hpcdiag, f"hpcdiag-slurm-{result.stdout.strip()}.{step}")
+    assert_whole(hpcdiag, "both", launches=2)
+
+
+@pytest.mark.parametrize("ending, status", [("well", 0), ("leak", 1)])
+def test_slurm_recipe_gates_the_job(cluster, slurm, stacks, work, ending, status):
+    cluster.hosts[0].run("sbatch", "--wait", "-N2", ROOT / "packaging" / "ci" / "slurm-job.sh",
+                         stacks["openmpi"].compile(JOB), ending, cwd=work,
+                         env={"PATH": f"{HPCDIAG.parent}:{SEARCH_PATH}", "SLURM_MPI_TYPE": "pmix"}
+                         ).expect(status)
+
+
+def test_hang_across_hosts_is_ended_and_explained(cluster, stacks, hpcdiag, work):
+    stack = stacks["openmpi"]
+    result = cluster.hosts[0].run(
+        HPCDIAG, "run", "-o", "out", "--hang-timeout", 2, "--",
+        *stack.launch(cluster, stack.compile(Path(__file__).with_name("ring.c"))), cwd=work)
+    assert "error[deadlock]" in result.expect(124).stderr
+    assert hpcdiag.report("out").finding("deadlock")["ranks"] == "0-3"
+
+
+def test_slurm_host_that_left_nothing_is_named(cluster, slurm, stacks, hpcdiag, work):
+    cluster.hosts[0].run("srun", "--mpi=pmix", "-N2", "-n4", HPCDIAG, "exec", "-o", "out", "--",
+                         stacks["openmpi"].compile(JOB), cwd=work).expect(0)
+    hpcdiag("check", "out").expect(0)
+    next((hpcdiag.folder / "out").glob("beta-*")).unlink()
+    assert "nothing came from host beta" in hpcdiag("check", "out").expect(3).stdout
+
+
+def test_standard_abi_is_passed_through(cluster, stacks, hpcdiag, work):
+    stack = stacks["new-mpich"]
+    result = cluster.hosts[0].run(
+        HPCDIAG, "run", "-o", "out", "--",
+        *stack.launch(cluster, stack.compile(JOB, "mpicc_abi"), "leak"), cwd=work).expect(0)
+    assert result.stdout == "ready\n" * 4
+    assert "its calls are not recorded" in result.stderr
+    assert "ABI hpcdiag does not know" in hpcdiag("check", "out").expect(3).stdout
