@@ -3,12 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <future>
 #include <thread>
 
 #include "analyzers/capture/calibration_file.hpp"
-#include "analyzers/engine/completeness.hpp"
 #include "analyzers/engine/explanations.hpp"
+#include "analyzers/engine/pass.hpp"
 #include "analyzers/engine/registry.hpp"
 #include "analyzers/model/fingerprint.hpp"
 
@@ -17,56 +16,6 @@ namespace {
 
 constexpr size_t kImagesPerThread = 64;
 constexpr size_t kMostThreads = 8;  // login nodes are shared
-
-// Every analysis's state over some of the processes.
-struct Pass {
-  Pass() {
-    for (const auto make : registered_summaries()) summaries.push_back(make());
-    for (const RegisteredRule& rule : registered_rules()) rules.push_back(rule.definition.make());
-  }
-
-  void visit(const Process& process, const ImagePlace& place, Symbols& symbols) {
-    // Damaged counts could accuse a sound line.
-    if (process.identified() && !process.damaged()) {
-      symbols.resolve_all(process);
-      for (const auto& summary : summaries) summary->visit(process, symbols);
-      for (const auto& rule : rules) rule->visit(process, symbols);
-    }
-    completeness.visit(process, place, symbols);
-  }
-
-  void merge(const Pass& other) {
-    completeness.merge(other.completeness);
-    for (size_t at = 0; at < summaries.size(); ++at) summaries[at]->merge(*other.summaries[at]);
-    for (size_t at = 0; at < rules.size(); ++at) rules[at]->merge(*other.rules[at]);
-  }
-
-  Completeness completeness;
-  std::vector<std::unique_ptr<Summary>> summaries;
-  std::vector<std::unique_ptr<Rule>> rules;
-};
-
-// A plain process uses no MPI, OpenMP or CUDA.
-Pass visit_images(std::span<const ImagePlace> images, bool with_plain, size_t threads,
-                  Symbols& symbols, const Progress& progress) {
-  const auto visit_share = [&](size_t first) {
-    Pass pass;
-    for (size_t at = first; at < images.size(); at += threads) {
-      if (first == 0 && progress) progress(at + 1, images.size());
-      const Process process = load_process(images[at]);
-      const bool plain = process.identified() && !process.damaged() && process.info().uses == 0;
-      if (with_plain || !plain) pass.visit(process, images[at], symbols);
-    }
-    return pass;
-  };
-  std::vector<std::future<Pass>> others;
-  for (size_t share = 1; share < threads; ++share) {
-    others.push_back(std::async(std::launch::async, visit_share, share));
-  }
-  Pass pass = visit_share(0);
-  for (auto& other : others) pass.merge(other.get());
-  return pass;
-}
 
 std::string missing_use(uint32_t needed, uint32_t used) {
   const uint32_t missing = needed & ~used;
@@ -137,7 +86,7 @@ void finish_rules(Pass& pass, const Gaps& gaps, Report& report) {
 }  // namespace
 
 Report analyze(const std::string& folder, unsigned threads, const Progress& progress,
-               const std::string& calibration_file) {
+               const std::string& calibration_file, Peers* helpers) {
   const CaptureIndex index = index_capture(folder);
   const std::optional<Job> manifest = read_job(folder);
   if (!manifest && index.containers == 0) {
@@ -159,10 +108,13 @@ Report analyze(const std::string& folder, unsigned threads, const Progress& prog
                               std::max(std::thread::hardware_concurrency(), 1U), kMostThreads});
 
   Symbols symbols(folder);
-  Pass pass = visit_images(index.images, false, workers, symbols, progress);
-  if (pass.completeness.processes() == 0 && !job.expects_ranks) {
-    pass = visit_images(index.images, true, workers, symbols, progress);
-  }
+  const auto visit_all = [&](bool with_plain) {
+    return helpers != nullptr
+               ? visit_with_helpers(folder, index.images, with_plain, *helpers, symbols, progress)
+               : visit_images(index.images, with_plain, workers, symbols, progress);
+  };
+  Pass pass = visit_all(false);
+  if (pass.completeness.processes() == 0 && !job.expects_ranks) pass = visit_all(true);
   symbols.save_cache();
 
   Report report;

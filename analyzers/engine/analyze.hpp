@@ -4,6 +4,7 @@
 #include <functional>
 #include <string_view>
 
+#include "analyzers/engine/peers.hpp"
 #include "analyzers/model/input_error.hpp"
 #include "analyzers/model/report.hpp"
 
@@ -15,9 +16,14 @@ using Progress = std::function<void(size_t done, size_t all)>;
 // Throws InputError if `folder` is not a capture. A damaged or empty capture gives a Report that is
 // not complete. Resolved symbols are left in the folder if it is writable. The Report does not
 // depend on `threads`; 0 chooses by the size of the capture.
-// A calibration file takes the place of the capture's own.
+// A calibration file takes the place of the capture's own. With `helpers`, of which this process
+// is rank 0, the others read their shares of the capture in help_analyze().
 Report analyze(const std::string& folder, unsigned threads = 0, const Progress& progress = {},
-               const std::string& calibration_file = {});
+               const std::string& calibration_file = {}, Peers* helpers = nullptr);
+
+// Serves rank 0 until it calls dismiss_helpers(), which it must, whether or not analyze() threw.
+void help_analyze(Peers& peers);
+void dismiss_helpers(Peers& helpers);
 
 struct RuleInfo {
   std::string_view name;

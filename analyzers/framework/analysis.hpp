@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "analyzers/capture/process.hpp"
+#include "analyzers/framework/wire.hpp"
 #include "analyzers/symbols/symbols.hpp"
 
 namespace hpcdiag {
@@ -15,12 +16,14 @@ namespace hpcdiag {
 //   Result finish(Context);
 //
 // Its result must not depend on how the processes were split among states, nor on their order.
+// It must fit on a Wire, since states are also merged across processes.
 template <class Result, class Context>
 class Analysis {
  public:
   virtual ~Analysis() = default;
   virtual void visit(const Process& process, Symbols& symbols) = 0;
   virtual void merge(const Analysis& other) = 0;  // made by the same function as this one
+  virtual void carry(Wire& wire) = 0;
   virtual Result finish(Context context) = 0;
 
   using Maker = std::unique_ptr<Analysis> (*)();
@@ -35,6 +38,7 @@ class Analysis {
       void merge(const Analysis& other) override {
         state_.merge(static_cast<const Holder&>(other).state_);
       }
+      void carry(Wire& wire) override { wire(state_); }
       Result finish(Context context) override { return state_.finish(context); }
 
      private:

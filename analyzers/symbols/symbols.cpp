@@ -194,6 +194,18 @@ void Symbols::save_cache() const {
   if (state_->cache_changed) write_symbol_cache(state_->folder, state_->cache);
 }
 
+Symbols::Learned Symbols::learned() const {
+  const std::lock_guard lock(state_->mutex);
+  return {state_->cache_changed ? state_->cache : SymbolCache{}, state_->unavailable};
+}
+
+void Symbols::adopt(Learned learned) {
+  const std::lock_guard lock(state_->mutex);
+  state_->cache_changed |= !learned.cache.empty();
+  for (auto& [module, chains] : learned.cache) state_->cache[module].merge(chains);
+  state_->unavailable.merge(learned.unavailable);
+}
+
 size_t blamed_depth(const Blame& blame) {
   const auto is_site = [&blame](Location frame) {
     if (frame.line != 0) frame.address = 0;

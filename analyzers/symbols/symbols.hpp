@@ -2,9 +2,11 @@
 #pragma once
 
 #include <memory>
+#include <set>
 
 #include "analyzers/capture/process.hpp"
 #include "analyzers/model/finding.hpp"
+#include "analyzers/symbols/cache.hpp"
 
 namespace hpcdiag {
 
@@ -45,6 +47,14 @@ class Symbols {
 
   // Does nothing if nothing is new, or if the folder is read-only.
   void save_cache() const;
+
+  // What this process has found out, for the one that writes the notes and the cache.
+  struct Learned {
+    SymbolCache cache;
+    std::set<std::string> unavailable;
+  };
+  Learned learned() const;
+  void adopt(Learned learned);
 
  private:
   struct State;

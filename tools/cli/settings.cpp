@@ -43,11 +43,11 @@ Settings::Settings(const Arguments& given, Config config)
       policy_(std::move(config),
               given.has(kBaseline) ? Baseline::read(*given.value(kBaseline)) : Baseline{}) {}
 
-Report Settings::report_on(const std::string& folder) {
+Report Settings::report_on(const std::string& folder, Peers* helpers) {
   ProgressLine line;
   Report report = analyze(
       folder, 0, [&line](size_t done, size_t all) { line.show(done, all); },
-      arguments_.value("--calibration").value_or(""));
+      arguments_.value("--calibration").value_or(""), helpers);
   policy_.apply(report);
   return report;
 }

@@ -1,6 +1,7 @@
 // The configuration file and the baseline, for the commands that judge captures.
 #pragma once
 
+#include "analyzers/engine/peers.hpp"
 #include "analyzers/policy/policy.hpp"
 #include "tools/cli/command.hpp"
 
@@ -18,7 +19,7 @@ class Settings {
   const Arguments& arguments() const { return arguments_; }
 
   // Analyses a capture, with progress on a terminal, and sets aside what the user has accepted.
-  Report report_on(const std::string& folder);
+  Report report_on(const std::string& folder, Peers* helpers = nullptr);
 
   std::vector<std::string> unused_suppressions() const { return policy_.unused_suppressions(); }
 

@@ -11,6 +11,7 @@
 #include "tools/cli/command.hpp"
 #include "tools/cli/launch/installation.hpp"
 #include "tools/cli/launch/supervisor.hpp"
+#include "tools/cli/mpi_library.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/cli/support/execute.hpp"
 
@@ -19,17 +20,6 @@ namespace {
 
 constexpr const char* kDefaultFile = "hpcdiag-calibration.json";
 constexpr double kSlowestLikelyLatency = 2e-4;
-
-// Where the ranks are to look for the MPI library: beside the launcher, unless the user says.
-Words library_places(const Arguments& arguments, const std::string& launcher) {
-  if (const auto library = arguments.value("--library")) {
-    return {real_path(*library).value_or(*library)};
-  }
-  const std::optional<std::string> program = find_program(launcher);
-  if (!program) return {};
-  const std::string prefix = parent_folder(parent_folder(real_path(*program).value_or(*program)));
-  return {prefix + "/lib/", prefix + "/lib64/", prefix + "/lib/release/"};
-}
 
 struct Outcome {
   Supervisor::Ending ending;
@@ -93,7 +83,7 @@ Calibration measure(const Arguments& arguments) {
   calibration.launcher = arguments.values("LAUNCHER");
   Words command = calibration.launcher;
   command.push_back(installed_file("hpcdiag-pingpong"));
-  for (const std::string& place : library_places(arguments, command.front())) {
+  for (const std::string& place : mpi_library_places(arguments, command.front())) {
     command.push_back(place);
   }
   const Outcome outcome = launch(command);
@@ -150,10 +140,7 @@ Command calibrate_command() {
                                            kDefaultFile),
                        .value_name = "PATH",
                        .short_name = "-o"},
-                      {.kind = Option::Kind::kValue,
-                       .name = "--library",
-                       .help = "The MPI library to load (default: the launcher's own)",
-                       .value_name = "FILE"}},
+                      mpi_library_option()},
           .run = calibrate,
           .footer = "Example: hpcdiag calibrate -- mpirun -n 2"};
 }

@@ -1,9 +1,10 @@
-#include "reports/report.hpp"
+#include "tools/cli/commands/report.hpp"
 
 #include <fmt/core.h>
 
 #include "analyzers/engine/analyze.hpp"
 #include "reports/formats/ci_formats.hpp"
+#include "reports/report.hpp"
 #include "tools/cli/formats.hpp"
 #include "tools/cli/gate.hpp"
 #include "tools/cli/settings.hpp"
@@ -34,11 +35,13 @@ std::string source_root(const Arguments& arguments) {
   throw Error(fmt::format("{}: there is no folder '{}'. Name the checkout's", kSourceRoot, given));
 }
 
-int report(const Arguments& given) {
+}  // namespace
+
+int write_report(const Arguments& given, Peers* helpers) {
   Settings settings(given);
   const Arguments& arguments = settings.arguments();
   const Gate gate(arguments);
-  const Report report = settings.report_on(arguments.operand("DIR"));
+  const Report report = settings.report_on(arguments.operand("DIR"), helpers);
   write_formatted(arguments, report_formats(), [&](const std::string& format, bool colour) {
     if (format == "html") return reports::render_html(report);
     if (format == "json") return reports::render_json(report);
@@ -55,14 +58,12 @@ int report(const Arguments& given) {
   return kExitClean;
 }
 
-}  // namespace
-
 Command report_command() {
   Command command{
       .name = "report",
       .summary = "Write the diagnosis of a capture",
       .options = {{.kind = Option::Kind::kOperand, .name = "DIR", .help = "The capture"}},
-      .run = report,
+      .run = [](const Arguments& given) { return write_report(given, nullptr); },
       .footer = "The options that 'check' has too decide which JUnit test cases fail."};
   command.add(format_options(report_formats()));
   command.add({{.kind = Option::Kind::kValue,
