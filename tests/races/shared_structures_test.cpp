@@ -1,0 +1,147 @@
+// Each test has threads use a structure as the probe's do. A race fails the program.
+#include <gtest/gtest.h>
+
+#include <set>
+#include <thread>
+
+#include "libprobe/core/live_objects.hpp"
+#include "libprobe/core/per_thread.hpp"
+#include "libprobe/core/series.hpp"
+#include "libprobe/core/stacks.hpp"
+#include "libprobe/core/table.hpp"
+
+namespace hpcdiag::probe {
+namespace {
+
+constexpr uint64_t kThreads = 3;
+constexpr uint64_t kRounds = 2000;
+
+template <class Work>
+void on_threads(Work work) {
+  std::vector<std::jthread> threads;
+  for (uint64_t number = 0; number < kThreads; ++number) threads.emplace_back(work, number);
+}
+
+// Calls `look` over and over, as the sampler would, while the threads work.
+template <class Look, class Work>
+void on_watched_threads(Look look, Work work) {
+  const std::jthread watcher([&look](const std::stop_token& stop) {
+    do {
+      look();
+      std::this_thread::yield();
+    } while (!stop.stop_requested());
+  });
+  on_threads(work);
+}
+
+struct CountRecord {
+  static constexpr uint16_t kKind = 9999;
+  static constexpr uint16_t kVersion = 1;
+  uint64_t count;
+};
+
+TEST(Races, LocksKeepCountsExact) {
+  SpinLock spin;
+  BiasedLock biased;
+  uint64_t under_spin = 0;
+  uint64_t under_biased = 0;
+  on_threads([&](uint64_t number) {
+    for (uint64_t round = 0; round < kRounds; ++round) {
+      {
+        const Locked locked(spin);
+        ++under_spin;
+      }
+      const BiasedLock::Guard guard(
+          biased, number == 0 ? BiasedLock::Role::kOwner : BiasedLock::Role::kGuest);
+      ++under_biased;
+    }
+  });
+  EXPECT_EQ(under_spin, kThreads * kRounds);
+  EXPECT_EQ(under_biased, kThreads * kRounds);
+}
+
+TEST(Races, TableIsReadWhileItGrows) {
+  const auto total = [] {
+    uint64_t sum = 0;
+    Table<CountRecord>::for_each([&sum](const CountRecord& each) { sum += observe(each.count); });
+    return sum;
+  };
+  on_watched_threads(total, [](uint64_t /*number*/) {
+    for (uint64_t round = 0; round < kRounds; ++round) {
+      add(Table<CountRecord>::append({1}, format::Evidence::kCalls).record->count, 1);
+    }
+  });
+  EXPECT_EQ(total(), 2 * kThreads * kRounds);
+}
+
+TEST(Races, ShortThreadsHandTheirDataOn) {
+  struct Own {
+    uint64_t uses = 0;
+  };
+  std::set<Own*> all;
+  SpinLock lock;
+  for (int wave = 0; wave < 10; ++wave) {
+    on_threads([&](uint64_t /*number*/) {
+      Own* own = PerThread<Own>::get();
+      {
+        const Locked locked(lock);
+        all.insert(own);
+      }
+      ++own->uses;
+    });
+  }
+  uint64_t uses = 0;
+  for (const Own* own : all) uses += own->uses;
+  EXPECT_EQ(uses, 10 * kThreads);
+  EXPECT_LE(all.size(), kThreads);
+}
+
+TEST(Races, EachStackIsStoredOnce) {
+  constexpr size_t kStacks = 100;
+  std::array<std::vector<uint32_t>, kThreads> indexes;
+  on_threads([&](uint64_t number) {
+    for (size_t stack = 0; stack < kStacks; ++stack) {
+      const std::array<void*, 1> frames = {reinterpret_cast<char*>(&choose_slot) + stack};
+      indexes[number].push_back(store_stack(frames));
+    }
+  });
+  EXPECT_EQ(std::set(indexes[0].begin(), indexes[0].end()).size(), kStacks);
+  for (const auto& others : indexes) EXPECT_EQ(others, indexes[0]);
+}
+
+// Each thread ends its neighbour's objects, while that one's handle index grows.
+TEST(Races, ObjectsEndOnOtherThreadsWhileTheyAreSampled) {
+  Series series;
+  uint64_t now = 0;
+  uint64_t live = 0;
+  const auto take_sample = [&] {
+    const Sample sample(++now);
+    live = 0;
+    Table<format::OriginRecord>::for_each([&live](const format::OriginRecord& origin) {
+      const uint64_t ended = observe(origin.ended);
+      live += observe(origin.created) - ended;
+    });
+    series.set(format::kLiveObjects, 0, live);
+  };
+  const auto ref = [](uint64_t thread, uint64_t round) {
+    return ObjectRef{format::ObjectKind::kRequest, 1 + round * kThreads + thread % kThreads, {}};
+  };
+  on_watched_threads(take_sample, [&ref](uint64_t number) {
+    LiveObjects& own = *LiveObjects::create();
+    ObjectSite& site = *own.add_site(format::ObjectKind::kRequest, {}, {});
+    uint64_t next = 0;
+    for (uint64_t round = 0; round < kRounds; ++round) {
+      own.begin(site, ref(number, round));
+      if (own.end(ref(number + 1, next))) next += 2;
+      own.next_step();
+    }
+    for (; next < kRounds; next += 2) {
+      while (!own.end(ref(number + 1, next))) std::this_thread::yield();
+    }
+  });
+  take_sample();
+  EXPECT_EQ(live, kThreads * kRounds / 2);
+}
+
+}  // namespace
+}  // namespace hpcdiag::probe
