@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "analyzers/model/fields.hpp"
 #include "analyzers/cpu/launch_line.hpp"
 #include "analyzers/framework/rule.hpp"
 
@@ -30,6 +31,7 @@ class ThreadSource {
 
  protected:
   Suspect source_;
+  HPCDIAG_FIELDS(source_)
 };
 
 // The windows in which a host had a fault.

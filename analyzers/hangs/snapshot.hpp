@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "analyzers/model/fields.hpp"
 #include "analyzers/symbols/symbols.hpp"
 
 namespace hpcdiag::hangs {
@@ -115,6 +116,7 @@ class Snapshot {
  private:
   std::map<WorldKey, World> worlds_;
   std::map<Call, CallPtr> calls_;
+  HPCDIAG_FIELDS(worlds_, calls_)
 };
 
 }  // namespace hpcdiag::hangs

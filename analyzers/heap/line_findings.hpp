@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "analyzers/model/fields.hpp"
 #include "analyzers/framework/rule.hpp"
 #include "analyzers/heap/growth.hpp"
 #include "libprobe/format/objects.hpp"
@@ -26,6 +27,7 @@ class Rates {
   uint64_t bytes_ = 0;
   uint64_t fastest_ = 0;  // bytes a minute
   uint64_t slowest_ = UINT64_MAX;
+  HPCDIAG_FIELDS(ranks_, bytes_, fastest_, slowest_)
 };
 
 using ObjectKinds = std::set<format::ObjectKind>;
@@ -60,6 +62,7 @@ class LineFindings {
   static Diagnosis diagnose(const Line& line);
 
   std::map<Location, Line> lines_;
+  HPCDIAG_FIELDS(lines_)
 };
 
 }  // namespace hpcdiag

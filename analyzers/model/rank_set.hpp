@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "analyzers/model/fields.hpp"
+
 namespace hpcdiag {
 
 // A set of ranks, held as ranges so that its size does not follow the job's.
@@ -28,6 +30,7 @@ class RankSet {
 
  private:
   std::vector<Range> ranges_;
+  HPCDIAG_FIELDS(ranges_)
 };
 
 }  // namespace hpcdiag

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analyzers/model/fields.hpp"
 #include "analyzers/objects/tally.hpp"
 
 namespace hpcdiag {
@@ -13,6 +14,7 @@ class Barriers {
 
  private:
   std::set<Location> lines_;
+  HPCDIAG_FIELDS(lines_)
 };
 
 // How to complete these requests, with the program's own names where its source line shows them.

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "analyzers/model/fields.hpp"
 #include "analyzers/objects/holders.hpp"
 
 namespace hpcdiag {
@@ -31,6 +32,7 @@ struct Tally {
   std::map<format::ObjectKind, uint64_t> kinds;
   std::set<Location> candidates;
   bool shared_handle_guess = false;
+  HPCDIAG_FIELDS(blame, wrapper, ranks, count, largest, created, rises, flags, functions, kinds, candidates, shared_handle_guess)
 };
 
 class Tallies {
@@ -43,6 +45,7 @@ class Tallies {
 
  private:
   std::map<Location, Tally> by_line_;
+  HPCDIAG_FIELDS(by_line_)
 };
 
 }  // namespace hpcdiag

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "analyzers/model/fields.hpp"
 #include "analyzers/model/report.hpp"
 #include "analyzers/symbols/symbols.hpp"
 #include "libprobe/format/profile.hpp"
@@ -69,6 +70,7 @@ class HotFunctions {
 
   Nanoseconds overall_;
   std::map<int, Rank> ranks_;
+  HPCDIAG_FIELDS(overall_, ranks_)
 };
 
 }  // namespace hpcdiag::profile

@@ -58,6 +58,7 @@ class Gpu {
   std::multimap<Order, GpuDevice> devices_;
   hpcdiag::gpu::Evidence evidence_;
   uint64_t dropped_records_ = 0;
+  HPCDIAG_FIELDS(used_, devices_, evidence_, dropped_records_)
 };
 
 }  // namespace

@@ -122,6 +122,7 @@ class FileIo {
 
   uint64_t life_ns_ = 0;
   std::map<Key, IoSums> sites_;
+  HPCDIAG_FIELDS(life_ns_, sites_)
 };
 
 }  // namespace

@@ -154,6 +154,7 @@ class Memory {
   std::optional<uint64_t> peak_live_;
   bool exact_ = true;
   std::map<Holder, uint64_t> held_;
+  HPCDIAG_FIELDS(peak_, shown_, growth_, peak_live_, exact_, held_)
 };
 
 }  // namespace

@@ -106,6 +106,7 @@ class MpiCalls {
   uint64_t rank_ns_ = 0;
   uint64_t mpi_ns_ = 0;
   std::map<std::pair<std::string, Location>, Site> sites_;
+  HPCDIAG_FIELDS(rank_ns_, mpi_ns_, sites_)
 };
 
 }  // namespace

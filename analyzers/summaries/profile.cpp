@@ -82,6 +82,7 @@ class CallTree {
   }
 
   std::vector<Node> nodes_ = std::vector<Node>(1);
+  HPCDIAG_FIELDS(nodes_)
 };
 
 std::vector<CallTree::Name> names_of(const Process& process, const format::SampleRecord& sample,
@@ -244,6 +245,7 @@ class Profile {
   uint64_t cost_ns_ = 0;
   RankSet stopped_;
   bool lacks_callers_ = false;
+  HPCDIAG_FIELDS(messages_, functions_, tree_, samples_, sampled_ns_, cpu_ns_, cost_ns_, stopped_, lacks_callers_)
 };
 
 }  // namespace

@@ -228,6 +228,7 @@ class Regions {
   std::map<std::tuple<Fault, std::string, std::optional<Location>>, FaultCount> faults_;
   bool sampled_ = false;
   bool has_more_ = false;
+  HPCDIAG_FIELDS(regions_, faults_, sampled_, has_more_)
 };
 
 }  // namespace

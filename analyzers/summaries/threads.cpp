@@ -216,6 +216,7 @@ class Cpu {
   std::map<std::string, CounterTotal> counters_;
   std::map<Location, OpenMpRegion> regions_;
   std::map<std::pair<Location, int>, uint64_t> changes_;
+  HPCDIAG_FIELDS(hosts_, ranks_, threads_, launches_, counters_, regions_, changes_)
 };
 
 }  // namespace

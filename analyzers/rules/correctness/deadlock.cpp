@@ -33,6 +33,7 @@ class Deadlock {
 
  private:
   hangs::Snapshot snapshot_;
+  HPCDIAG_FIELDS(snapshot_)
 };
 
 }  // namespace

@@ -83,6 +83,7 @@ class LauncherMismatch {
   RankSet ranks_;
   uint64_t processes_ = 0;
   Mismatch mismatch_;
+  HPCDIAG_FIELDS(has_world_, ranks_, processes_, mismatch_)
 };
 
 }  // namespace

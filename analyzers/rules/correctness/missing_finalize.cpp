@@ -78,6 +78,7 @@ class MissingFinalize {
 
   std::map<Location, Exits> exits_;
   RankSet stopped_;
+  HPCDIAG_FIELDS(exits_, stopped_)
 };
 
 }  // namespace

@@ -126,6 +126,7 @@ class IdleCores {
   }
 
   cpu::Suspect regions_;
+  HPCDIAG_FIELDS(regions_)
 };
 
 }  // namespace

@@ -117,6 +117,7 @@ class OpenMpImbalance {
 
  private:
   std::map<Location, UnevenRegion> sites_;
+  HPCDIAG_FIELDS(sites_)
 };
 
 }  // namespace

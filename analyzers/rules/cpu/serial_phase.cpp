@@ -200,6 +200,7 @@ class SerialPhase {
   std::map<int, RankWork> ranks_;
   std::map<LineAndCall, WaitsAtLine> sites_;
   bool repeats_ranks_ = false;
+  HPCDIAG_FIELDS(ranks_, sites_, repeats_ranks_)
 };
 
 }  // namespace

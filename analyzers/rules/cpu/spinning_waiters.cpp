@@ -133,6 +133,7 @@ class SpinningWaiters {
   cpu::Suspect workers_;
   cpu::Suspect wait_;
   std::string function_;
+  HPCDIAG_FIELDS(workers_, wait_, function_)
 };
 
 }  // namespace

@@ -138,6 +138,7 @@ class HandleLeak {
   Tallies live_;
   std::map<Location, Severity> severities_;
   RankSet cut_short_;
+  HPCDIAG_FIELDS(live_, severities_, cut_short_)
 };
 
 }  // namespace

@@ -169,6 +169,7 @@ class MemoryGrowth {
   LineFindings lines_;
   std::map<GrowthCause, Unplaced> unplaced_;
   std::map<std::string, Host> hosts_;
+  HPCDIAG_FIELDS(judged_, unsampled_, lines_, unplaced_, hosts_)
 };
 
 }  // namespace

@@ -319,6 +319,7 @@ class RegionLeak {
   RankSet cut_short_;
   RankSet unended_;
   RankSet unfollowed_;
+  HPCDIAG_FIELDS(leaks_, has_regions_, repeated_, has_evidence_, cut_short_, unended_, unfollowed_)
 };
 
 }  // namespace

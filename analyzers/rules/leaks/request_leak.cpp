@@ -89,6 +89,7 @@ class RequestLeak {
   Barriers barriers_;
   RankSet cut_short_;
   uint64_t unseen_ = 0;
+  HPCDIAG_FIELDS(leaked_, freed_active_, barriers_, cut_short_, unseen_)
 };
 
 }  // namespace

@@ -73,6 +73,7 @@ class RequestPileup {
   Tallies pending_;
   Tallies climbed_;
   Barriers barriers_;
+  HPCDIAG_FIELDS(pending_, climbed_, barriers_)
 };
 
 }  // namespace

@@ -219,6 +219,7 @@ class RuntimeOverhead {
   std::pair<uint64_t, uint64_t> least_{UINT64_MAX, 1};
   uint64_t longest_life_ns_ = 0;
   bool all_sampled_ = true;
+  HPCDIAG_FIELDS(layers_, ranks_, least_, longest_life_ns_, all_sampled_)
 };
 
 }  // namespace
