@@ -57,7 +57,6 @@ struct Rates {
   double spin_runnable = 0;
 
   double working_share() const { return runnable > 0 ? 1 - spin_runnable / runnable : 0; }
-  HPCDIAG_FIELDS(cpu, runnable, spin_cpu, spin_runnable)
 };
 
 double total_at(const std::vector<Usage>& usage, float Usage::*field, double time_s) {

@@ -1,0 +1,79 @@
+"""Damaged and oversized captures, and short seeded runs of the targets in tools/fuzz."""
+
+import os
+import re
+import struct
+
+import pytest
+
+from support.fuzz_seeds import TARGETS, write_seeds
+from support.paths import BUILD, HPCDIAG
+from support.process import run
+from support.synthetic import generate
+
+RUNS = 300
+MEMORY_CAP_KIB = 600_000
+
+
+@pytest.fixture
+def capture(tmp_path):
+    return generate(tmp_path / "job", 4, ranks_per_node=2, solvers=1, timeline_bytes=2048)
+
+
+def check_under_cap(capture):
+    return run(["sh", "-c", f'ulimit -v {MEMORY_CAP_KIB}; exec "$@"', "sh", HPCDIAG, "check",
+                capture], cwd=capture)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_mutated_input_is_reported_or_refused(hpcdiag, tmp_path, target):
+    write_seeds(target, hpcdiag, tmp_path / "seeds")
+    result = run([BUILD / "tools" / "hpcdiag-fuzz", RUNS, *sorted(tmp_path.glob("seeds/*"))],
+                 cwd=tmp_path, env={"HPCDIAG_FUZZ": target, "TMPDIR": str(tmp_path)}).expect(0)
+    reported, refused = map(int, re.findall(r"\d+", result.stdout))
+    assert reported + refused == RUNS and reported > RUNS // 10
+
+
+def test_cut_or_changed_capture_never_passes_the_gate(hpcdiag, capture):
+    hpcdiag("check", capture).expect(0)
+    container = capture / "node00001.hpcd"
+    whole = container.read_bytes()
+    second = whole.rindex(b"HPCDIAG\n")
+    cuts = [whole[:at] for at in (0, 5, 64, second - 1, second, second + 64, len(whole) - 1)]
+    flips = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1:]
+             for at in (0, 12, 17, 64, *range(200, len(whole), len(whole) // 12))]
+    for damaged in (*cuts, *flips, bytes(len(whole)), whole + b"rubbish"):
+        container.write_bytes(damaged)
+        hpcdiag("check", capture).expect(3)
+
+
+@pytest.mark.parametrize("text", ["[" * 16_000_000, "[" + "{}," * 5_000_000, " " * 17_000_000],
+                         ids=["deep", "many", "large"])
+def test_manifest_past_the_limits_is_refused(capture, text):
+    (capture / "job.json").write_text(text)
+    assert re.search("job.json: it (is larger|has more) than",
+                     check_under_cap(capture).expect(2).stderr)
+
+
+def test_symbols_past_the_limits_are_left_unread(capture):
+    (capture / "symbols.json").write_text("[" * 16_000_000)
+    check_under_cap(capture).expect(0)
+    os.truncate(capture / "symbols.json", 1 << 40)
+    check_under_cap(capture).expect(0)
+
+
+def image_header(length):
+    return struct.pack("<8sIIQ40x", b"HPCDIAG\n", 1, 0, length)
+
+
+@pytest.mark.parametrize("content, size, status, message", [
+    (image_header(64) * 300_000, 0, 2, "more than 262,144 processes"),
+    (image_header(1 << 30), 1 << 30, 2, "more memory than"),
+    (image_header(1 << 40), 1 << 40, 3, "damaged"),
+], ids=["many", "large", "sparse"])
+def test_container_past_the_limits_is_refused(capture, content, size, status, message):
+    container = capture / "more.hpcd"
+    container.write_bytes(content)
+    os.truncate(container, size or len(content))
+    result = check_under_cap(capture).expect(status)
+    assert message in result.stdout + result.stderr
