@@ -1,0 +1,80 @@
+"""Analysing generated jobs of 10,000 and 100,000 ranks, of which one leaks, on 2 cores.
+
+The larger capture takes about 17 GB of the temporary folder.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from common.measure import argument_parser, workspace
+from common.table import Table, exit_status
+from support.hpcdiag import Report
+from support.paths import HPCDIAG
+from support.synthetic import generate
+
+SMALL, LARGE = 10_000, 100_000
+MAX_SMALL_S = 10.0
+MAX_RATIO = 12.0
+MAX_MIB = {SMALL: 1024, LARGE: 2048}
+
+
+class Cost(NamedTuple):
+    wall_s: float
+    cpu_s: float
+    mib: float
+
+
+def analyse(capture: Path, output: Path) -> Cost:
+    start = time.perf_counter()
+    with subprocess.Popen([HPCDIAG, "report", capture, "--format", "json", "-o", output]) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, "the report failed"
+    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime,
+                usage.ru_maxrss / 1024)
+
+
+def finds_only(report: Report, rank: int) -> bool:
+    leak = report.finding("request-leak")
+    return bool(report["run"]["complete"]) and (leak["site"]["line"], leak["ranks"]) == (14, str(rank)) and all(
+        finding["ranks"] == leak["ranks"] for finding in report.findings())
+
+
+def main() -> int:
+    parser = argument_parser(__doc__, rounds=3)
+    parser.add_argument("--timeline-bytes", type=int, default=128 << 10, metavar="N",
+                        help="of each rank (default: the probe's default, all used)")
+    options = parser.parse_args()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    table = Table(f"{SMALL:,} ranks in {MAX_SMALL_S:g} s and 1 GiB; {LARGE:,} in {MAX_RATIO:g} "
+                  "times that and 2 GiB", "Ranks", "Capture", "Wall", "Ratio", "CPU", "Peak",
+                  "Leak found")
+    best: dict[int, Cost] = {}
+    with workspace() as hpcdiag:
+        capture, output = hpcdiag.folder / "capture", hpcdiag.folder / "report.json"
+        for ranks in (SMALL, LARGE):
+            leaking = ranks * 7 // 9
+            generate(capture, ranks, timeout=3600, leaking=leaking,
+                     timeline_bytes=options.timeline_bytes)
+            size = sum(file.stat().st_size for file in capture.iterdir())
+            costs = [analyse(capture, output) for _ in range(options.rounds)]
+            shutil.rmtree(capture)
+            cost = best[ranks] = min(costs)
+            mib = max(each.mib for each in costs)
+            ratio = cost.wall_s / best[SMALL].wall_s
+            found = finds_only(Report(json.loads(output.read_text())), leaking)
+            in_time = cost.wall_s <= MAX_SMALL_S if ranks == SMALL else ratio <= MAX_RATIO
+            table.add(f"{ranks:,}", f"{size / 1e9:.1f} GB", f"{cost.wall_s:.1f} s", f"{ratio:.1f}",
+                      f"{cost.cpu_s:.1f} s", f"{mib:.0f} MiB", "yes" if found else "no",
+                      met=found and in_time and mib <= MAX_MIB[ranks])
+    table.show()
+    return exit_status(table)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,15 @@
+option(HPCDIAG_LIBFUZZER "Link the fuzz targets with libFuzzer, as tools/fuzz/run does" OFF)
+if(NOT HPCDIAG_TESTS AND NOT HPCDIAG_LIBFUZZER)
+  return()
+endif()
+
+add_executable(hpcdiag-fuzz targets.cpp mutator.cpp)
+if(HPCDIAG_LIBFUZZER)
+  target_link_options(hpcdiag-fuzz PRIVATE -fsanitize=fuzzer)
+else()
+  target_sources(hpcdiag-fuzz PRIVATE seeded_driver.cpp)
+endif()
+hpcdiag_warnings(hpcdiag-fuzz)
+target_link_libraries(hpcdiag-fuzz PRIVATE hpcdiag_engine hpcdiag_hangs hpcdiag_import
+                                           hpcdiag_reports)
+set_target_properties(hpcdiag-fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tools)

@@ -1,0 +1,357 @@
+#include "stencil_job.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <random>
+
+#include "analyzers/capture/image_writer.hpp"
+#include "analyzers/model/wording.hpp"
+#include "libprobe/format/io.hpp"
+#include "libprobe/format/mpi.hpp"
+#include "libprobe/format/objects.hpp"
+#include "libprobe/format/process.hpp"
+
+namespace hpcdiag::synthetic {
+namespace {
+
+using format::CallCategory;
+using format::kNoIndex;
+
+// A tick is a nanosecond.
+constexpr uint64_t kBootNs = 1'000'000'000'000;
+constexpr uint64_t kStartUnixNs = 1'700'000'000'000'000'000;
+constexpr uint64_t kSetUpNs = 500'000'000;
+constexpr uint64_t kSteps = 20'000;
+constexpr uint64_t kComputeNs = 10'000'000;  // of one solver in one step
+constexpr uint64_t kPostNs = 400;
+constexpr uint64_t kTransferNs = 40'000;
+constexpr uint64_t kReduceNs = 30'000;
+constexpr uint64_t kMessageBytes = 32'768;
+constexpr uint64_t kNeighbours = 6;
+constexpr uint64_t kHeapBytes = 600'000'000;
+constexpr uint32_t kPid = 4000;
+constexpr std::string_view kProgram = "/opt/stencil/bin/stencil";
+constexpr std::string_view kBuildId = "generated stencil id";
+
+struct Line {
+  uint32_t number;
+  const char* function;  // that it calls
+  CallCategory category;
+  const char* text;
+};
+
+constexpr Line kInit{8, "MPI_Init", CallCategory::kEnvironment, "  call MPI_Init(ierr)"};
+constexpr Line kAdvance{20, "", {}, "    call advance(u)"};
+constexpr Line kSave{24, "", {}, "  write(unit) u"};
+constexpr Line kFinalize{30, "MPI_Finalize", CallCategory::kEnvironment,
+                         "  call MPI_Finalize(ierr)"};
+constexpr Line kReceive{12, "MPI_Irecv", CallCategory::kPointToPoint,
+                        "    call MPI_Irecv(halo(:, d), n, MPI_REAL8, peer(d), 7, comm, r(d), ierr)"};
+constexpr Line kSend{14, "MPI_Isend", CallCategory::kPointToPoint,
+                     "    call MPI_Isend(edge(:, d), n, MPI_REAL8, peer(d), 7, comm, s(d), ierr)"};
+constexpr Line kWait{17, "MPI_Waitall", CallCategory::kCompletion,
+                     "  call MPI_Waitall(pending, requests, MPI_STATUSES_IGNORE, ierr)"};
+constexpr Line kReduce{21, "MPI_Allreduce", CallCategory::kCollective,
+                       "  call MPI_Allreduce(local, norm, 1, MPI_REAL8, MPI_SUM, comm, ierr)"};
+constexpr int kMainFile = -1;  // other files go by their solver's number
+
+uint64_t address_of(int file, const Line& line) {
+  return 0x1000 * static_cast<uint64_t>(file + 2) + 16 * uint64_t{line.number};
+}
+
+// What one pass of a solver takes on every rank, since each ends in a reduction.
+uint64_t pass_ns(const Plan& plan, int solver) {
+  const uint64_t slowest = solver == 0 && plan.slow != kNobody
+                               ? kComputeNs + kComputeNs * plan.solvers / 2
+                               : kComputeNs + kComputeNs / 100;
+  return slowest + 2 * kNeighbours * kPostNs + kTransferNs + kReduceNs;
+}
+
+uint64_t loop_ns(const Plan& plan) {
+  return kSteps * (pass_ns(plan, 0) + (plan.solvers - 1) * pass_ns(plan, 1));
+}
+
+class RankImage {
+ public:
+  RankImage(const Plan& plan, int rank)
+      : plan_(plan), rank_(rank), random_(static_cast<uint32_t>(rank) + 1) {
+    const auto side = static_cast<int>(std::cbrt(plan.ranks));
+    for (const int stride : {1, side, side * side}) {
+      peers_.push_back((rank + stride) % plan.ranks);
+      peers_.push_back((rank + plan.ranks - stride % plan.ranks) % plan.ranks);
+    }
+  }
+
+  std::string write() {
+    writer_.add(format::ModuleRecord{writer_.text(kProgram), writer_.text(kBuildId)});
+    uint32_t last_site = add_site(kMainFile, kInit, 1, 0, kSetUpNs);
+    for (int solver = 0; solver < plan_.solvers; ++solver) last_site = add_solver(solver, last_site);
+    if (plan_.cut_short == 0) add_site(kMainFile, kFinalize, 1, 0, kReduceNs);
+    add_identity(last_site);
+    add_checkpoints();
+    add_series();
+    add_timeline();
+    return writer_.image(plan_.cut_short == 0);
+  }
+
+ private:
+  static constexpr uint64_t kLoopStartNs = kBootNs + kSetUpNs;
+
+  uint64_t end_ns() const { return kLoopStartNs + loop_ns(plan_); }
+
+  static format::Frame frame(int file, const Line& line) {
+    return format::Frame::at(0, address_of(file, line));
+  }
+
+  uint32_t stack(int file, const Line& line) {
+    const std::array frames = {frame(file, line), frame(kMainFile, kAdvance)};
+    return writer_.add(format::StackRecord{
+        writer_.add_all(std::span<const format::Frame>(frames).first(file == kMainFile ? 1 : 2))});
+  }
+
+  uint32_t add_site(int file, const Line& line, uint64_t count, uint64_t bytes, uint64_t each_ns) {
+    const uint32_t site = writer_.add(format::MpiSiteRecord{
+        frame(file, line), writer_.text(line.function), 0, stack(file, line), line.category, 0, {}});
+    // One call in a hundred is lucky enough not to wait.
+    const uint64_t shortest = std::min(each_ns, &line == &kWait ? kTransferNs : kReduceNs);
+    const uint64_t quick = each_ns == shortest ? count : count / 100;
+    writer_.add(format::MpiCallsRecord{site, format::size_class(bytes), count, count * bytes,
+                                       count * each_ns, shortest, 2 * each_ns, quick,
+                                       quick * shortest, &line == &kReduce ? 1U : 0U, 0});
+    return site;
+  }
+
+  void add_stretch(uint32_t from, uint32_t to, uint64_t count, uint64_t each_ns) {
+    const auto each = static_cast<double>(each_ns);
+    writer_.add(format::MpiStretchRecord{from, to, count, count * each_ns,
+                                         static_cast<double>(count) * each * each, 0, 0, 0, 0});
+  }
+
+  void add_requests(int solver, const Line& line, uint64_t leaked) {
+    format::OriginRecord origin{};
+    origin.flags = &line == &kReceive ? format::kReceives : 0;
+    origin.stack = kNoIndex;
+    origin.caller = frame(solver, line);
+    origin.function = writer_.text(line.function);
+    origin.created = kSteps * kNeighbours;
+    origin.ended = origin.created - leaked;
+    origin.peak = static_cast<uint32_t>(kNeighbours + leaked);
+    origin.rises = origin.last_rise_step = static_cast<uint32_t>(std::max<uint64_t>(leaked, 1));
+    origin.last_step = kSteps;
+    writer_.add(origin);
+  }
+
+  // Returns its last site.
+  uint32_t add_solver(int solver, uint32_t previous_site) {
+    constexpr uint64_t kMessages = kSteps * kNeighbours;
+    constexpr uint64_t kExchangeNs = 2 * kNeighbours * kPostNs + kTransferNs;
+    const bool late = solver == 0 && rank_ == plan_.slow;
+    const uint64_t compute_ns = late ? pass_ns(plan_, 0) - kExchangeNs - kReduceNs
+                                     : kComputeNs + random_() % (kComputeNs / 100);
+    const uint64_t reduce_ns = pass_ns(plan_, solver) - kExchangeNs - compute_ns;
+    const uint32_t receive = add_site(solver, kReceive, kMessages, kMessageBytes, kPostNs);
+    const uint32_t send = add_site(solver, kSend, kMessages, kMessageBytes, kPostNs);
+    const uint32_t wait = add_site(solver, kWait, kSteps, 0, kTransferNs);
+    const uint32_t reduce = add_site(solver, kReduce, kSteps, sizeof(double), reduce_ns);
+
+    if (solver == 0) {
+      add_stretch(previous_site, receive, 1, 0);
+      add_stretch(static_cast<uint32_t>(4 * plan_.solvers), receive, kSteps - 1, 0);
+    } else {
+      add_stretch(previous_site, receive, kSteps, 0);
+    }
+    add_stretch(receive, send, kMessages, 0);
+    add_stretch(send, receive, kMessages - kSteps, 0);
+    add_stretch(send, wait, kSteps, 0);
+    add_stretch(wait, reduce, kSteps, compute_ns);
+    for (const int peer : peers_) {
+      const auto add_channel = [&](uint32_t site, format::ChannelKind kind, uint64_t each_ns) {
+        writer_.add(format::MpiChannelRecord{site, kind, peer, 7, 0, 0, kSteps,
+                                             kSteps * kMessageBytes, kSteps * each_ns});
+      };
+      add_channel(send, format::ChannelKind::kSent, kPostNs);
+      add_channel(wait, format::ChannelKind::kSendAwaited, kTransferNs);
+      add_channel(wait, format::ChannelKind::kReceived, kTransferNs);
+    }
+    add_requests(solver, kReceive, 0);
+    add_requests(solver, kSend, solver == 0 && rank_ == plan_.leaking ? kSteps : 0);
+    passes_.push_back({receive, compute_ns, reduce_ns});
+    return reduce;
+  }
+
+  void add_identity(uint32_t last_site) {
+    const bool finished = plan_.cut_short == 0;
+    format::ProcessRecord info{};
+    info.pid = kPid + static_cast<uint32_t>(rank_ % plan_.ranks_per_node);
+    info.uses = format::kUsesMpi;
+    info.exit_status = finished ? 0 : -1;
+    info.launcher_rank = rank_;
+    info.launcher_size = plan_.ranks;
+    info.host = writer_.text(host_of(plan_, rank_));
+    info.program = writer_.text(kProgram);
+    info.arguments = writer_.text(std::string(kProgram) + '\0');
+    info.step = writer_.text("1.0");
+    info.launcher = writer_.text("slurm");
+    info.start_unix_ns = kStartUnixNs;
+    info.start_ns = info.start_ticks = kBootNs;
+    info.last_ns = info.last_ticks = end_ns() + kReduceNs;
+    info.host_memory_bytes = uint64_t{512} << 30;
+    writer_.add(info);
+    writer_.add(format::MpiRecord{
+        finished ? format::MpiState::kFinalized : format::MpiState::kRunning, format::MpiAbi::kMpich,
+        rank_, plan_.ranks, 0, 0, writer_.text("none: these ranks are generated"), kLoopStartNs,
+        finished ? end_ns() : 0, 0, 0, 0});
+
+    format::MpiThreadRecord thread{};
+    thread.tid = tid_ = info.pid;
+    thread.current_site = finished ? kNoIndex : last_site;
+    thread.entered_ticks = thread.left_ticks = end_ns();
+    thread.progress = kSteps * plan_.solvers * (2 * kNeighbours + 2);
+    thread.last_site = last_site;
+    thread.dest = thread.source = format::kNoPeer;
+    writer_.add(thread);
+    writer_.add(format::MpiPendingRecord{});
+    writer_.add(format::MpiCommunicatorRecord{format::MpiCommunicatorRecord::kWorld,
+                                              kSteps * plan_.solvers, last_site, kNoIndex, 1, rank_,
+                                              plan_.ranks, 0, 0, 0});
+  }
+
+  void add_checkpoints() {
+    constexpr uint64_t kWrites = 10;
+    constexpr uint64_t kWriteNs = 50'000'000;
+    const uint32_t file = writer_.add(
+        format::IoFileRecord{writer_.text(fmt::format("/scratch/run/state_{}.dat", rank_)),
+                             writer_.text("/scratch/run/state_*.dat"), 0, 0});
+    writer_.add(format::IoSiteRecord{frame(kMainFile, kSave), stack(kMainFile, kSave), file,
+                                     format::IoOperation::kWrite, tid_, kWrites,
+                                     kWrites * kHeapBytes / 10, kWrites * kWriteNs, kWriteNs, 0,
+                                     kLoopStartNs, end_ns()});
+  }
+
+  void add_line(format::Metric metric, uint64_t start, uint64_t gain, uint64_t noise = 1) {
+    format::SeriesRecord series{metric, 0, {}};
+    for (size_t slot = 0; slot < format::kSeriesSlots; ++slot) {
+      series.value[slot] = start + gain * slot / (format::kSeriesSlots - 1) + random_() % noise;
+    }
+    writer_.add(series);
+  }
+
+  void add_series() {
+    format::SeriesClockRecord clock{};
+    for (size_t slot = 0; slot < format::kSeriesSlots; ++slot) {
+      clock.time_ns[slot] = kLoopStartNs + loop_ns(plan_) * slot / (format::kSeriesSlots - 1);
+    }
+    writer_.add(clock);
+    for (const auto metric : {format::kResidentBytes, format::kAnonymousBytes, format::kDataBytes}) {
+      add_line(metric, kHeapBytes, rank_ == plan_.growing ? 1'000'000'000 : 0, 65'536);
+    }
+    add_line(format::kProbeBytes, 300'000, 0);
+    add_line(format::kLiveObjects, 0, rank_ == plan_.leaking ? kSteps : 0);
+    const uint64_t messages = kSteps * kNeighbours * plan_.solvers;
+    for (const auto metric : {format::kMessagesSent, format::kMessagesReceived}) {
+      add_line(metric, 0, messages);
+    }
+    for (const auto metric : {format::kBytesSent, format::kBytesReceived}) {
+      add_line(metric, 0, messages * kMessageBytes);
+    }
+  }
+
+  // Whole passes from `now` on, as many as fit. Returns the time after them.
+  uint64_t add_events(uint64_t now, size_t first_pass, size_t passes) {
+    using format::Direction;
+    using format::EventKind;
+    const auto add = [&](uint32_t site, uint64_t ns, int peer, EventKind kind, Direction direction) {
+      writer_.add(format::TimelineEventRecord{now, now + ns, peer < 0 ? 0 : kMessageBytes, site,
+                                              tid_, peer, 7, 1, kind, direction, 0});
+    };
+    for (size_t number = first_pass; number < first_pass + passes; ++number) {
+      const Pass& pass = passes_[number % passes_.size()];
+      for (const int peer : peers_) {
+        add(pass.first_site, kPostNs, peer, EventKind::kCall, Direction::kNone);
+        now += kPostNs;
+        add(pass.first_site + 1, kPostNs, peer, EventKind::kCall, Direction::kSent);
+        now += kPostNs;
+      }
+      for (const int& peer : peers_) {
+        add(pass.first_site + 2, kTransferNs, peer,
+            &peer == peers_.data() ? EventKind::kCall : EventKind::kMessage, Direction::kReceived);
+      }
+      now += kTransferNs + pass.compute_ns;
+      add(pass.first_site + 3, pass.reduce_ns, format::kNoPeer, EventKind::kCall, Direction::kNone);
+      now += pass.reduce_ns;
+    }
+    return now;
+  }
+
+  // The start of the run, and its end.
+  void add_timeline() {
+    constexpr size_t kEventsInPass = 3 * kNeighbours + 1;
+    const auto budget = static_cast<uint64_t>(plan_.timeline_bytes);
+    const size_t all = kSteps * passes_.size();
+    const size_t half = std::min(budget / sizeof(format::TimelineEventRecord) / kEventsInPass, all) / 2;
+    if (half == 0) return;
+    uint64_t tail_start = end_ns();
+    for (size_t pass = all - half; pass < all; ++pass) {
+      tail_start -= pass_ns(plan_, static_cast<int>(pass % passes_.size()));
+    }
+    format::TimelineRecord timeline{};
+    timeline.budget_bytes = budget;
+    timeline.capacity = 2 * half * kEventsInPass;
+    timeline.events = all * kEventsInPass;
+    timeline.head_end_ticks = add_events(kLoopStartNs, 0, half);
+    timeline.cut_end_ticks = tail_start;
+    add_events(tail_start, all - half, half);
+    writer_.add(timeline);
+  }
+
+  struct Pass {
+    uint32_t first_site;
+    uint64_t compute_ns;
+    uint64_t reduce_ns;
+  };
+
+  const Plan& plan_;
+  int rank_;
+  uint32_t tid_ = 0;
+  std::minstd_rand random_;
+  std::vector<int> peers_;
+  std::vector<Pass> passes_;  // by solver
+  ImageWriter writer_;
+};
+
+}  // namespace
+
+std::string host_of(const Plan& plan, int rank) {
+  return fmt::format("node{:05}", rank / plan.ranks_per_node);
+}
+
+std::string image_of(const Plan& plan, int rank) {
+  return RankImage(plan, rank).write();
+}
+
+SymbolCache symbols_of(const Plan& plan) {
+  SymbolCache cache;
+  const auto add = [&cache](int file, const std::string& name, const Line& line) {
+    cache[hex_text(kBuildId)][address_of(file, line)] = {
+        {fmt::format("/opt/stencil/src/{}.f90", name), line.number, name, line.text}};
+  };
+  for (const Line& line : {kInit, kAdvance, kSave, kFinalize}) add(kMainFile, "stencil", line);
+  for (int solver = 0; solver < plan.solvers; ++solver) {
+    for (const Line& line : {kReceive, kSend, kWait, kReduce}) {
+      add(solver, fmt::format("solver_{}", solver), line);
+    }
+  }
+  return cache;
+}
+
+Job job_of(const Plan& plan) {
+  Job job;
+  job.command = {"srun", "-n", std::to_string(plan.ranks), std::string(kProgram)};
+  job.wall_s = static_cast<double>(kSetUpNs + loop_ns(plan) + kReduceNs) * 1e-9;
+  job.exit_status = plan.cut_short == 0 ? 0 : 137;
+  job.expects_ranks = true;
+  return job;
+}
+
+}  // namespace hpcdiag::synthetic
