@@ -6,11 +6,12 @@
 #include <random>
 
 #include "analyzers/capture/image_writer.hpp"
-#include "analyzers/model/wording.hpp"
+#include "analyzers/symbols/binary.hpp"
 #include "libprobe/format/io.hpp"
 #include "libprobe/format/mpi.hpp"
 #include "libprobe/format/objects.hpp"
 #include "libprobe/format/process.hpp"
+#include "libprobe/format/threads.hpp"
 
 namespace hpcdiag::synthetic {
 namespace {
@@ -46,8 +47,9 @@ constexpr Line kAdvance{20, "", {}, "    call advance(u)"};
 constexpr Line kSave{24, "", {}, "  write(unit) u"};
 constexpr Line kFinalize{30, "MPI_Finalize", CallCategory::kEnvironment,
                          "  call MPI_Finalize(ierr)"};
-constexpr Line kReceive{12, "MPI_Irecv", CallCategory::kPointToPoint,
-                        "    call MPI_Irecv(halo(:, d), n, MPI_REAL8, peer(d), 7, comm, r(d), ierr)"};
+constexpr Line kReceive{
+    12, "MPI_Irecv", CallCategory::kPointToPoint,
+    "    call MPI_Irecv(halo(:, d), n, MPI_REAL8, peer(d), 7, comm, r(d), ierr)"};
 constexpr Line kSend{14, "MPI_Isend", CallCategory::kPointToPoint,
                      "    call MPI_Isend(edge(:, d), n, MPI_REAL8, peer(d), 7, comm, s(d), ierr)"};
 constexpr Line kWait{17, "MPI_Waitall", CallCategory::kCompletion,
@@ -86,11 +88,13 @@ class RankImage {
   std::string write() {
     writer_.add(format::ModuleRecord{writer_.text(kProgram), writer_.text(kBuildId)});
     uint32_t last_site = add_site(kMainFile, kInit, 1, 0, kSetUpNs);
-    for (int solver = 0; solver < plan_.solvers; ++solver) last_site = add_solver(solver, last_site);
+    for (int solver = 0; solver < plan_.solvers; ++solver)
+      last_site = add_solver(solver, last_site);
     if (plan_.cut_short == 0) add_site(kMainFile, kFinalize, 1, 0, kReduceNs);
     add_identity(last_site);
     add_checkpoints();
     add_series();
+    add_core();
     add_timeline();
     return writer_.image(plan_.cut_short == 0);
   }
@@ -111,8 +115,13 @@ class RankImage {
   }
 
   uint32_t add_site(int file, const Line& line, uint64_t count, uint64_t bytes, uint64_t each_ns) {
-    const uint32_t site = writer_.add(format::MpiSiteRecord{
-        frame(file, line), writer_.text(line.function), 0, stack(file, line), line.category, 0, {}});
+    const uint32_t site = writer_.add(format::MpiSiteRecord{frame(file, line),
+                                                            writer_.text(line.function),
+                                                            0,
+                                                            stack(file, line),
+                                                            line.category,
+                                                            0,
+                                                            {}});
     // One call in a hundred is lucky enough not to wait.
     const uint64_t shortest = std::min(each_ns, &line == &kWait ? kTransferNs : kReduceNs);
     const uint64_t quick = each_ns == shortest ? count : count / 100;
@@ -198,10 +207,11 @@ class RankImage {
     info.last_ns = info.last_ticks = end_ns() + kReduceNs;
     info.host_memory_bytes = uint64_t{512} << 30;
     writer_.add(info);
-    writer_.add(format::MpiRecord{
-        finished ? format::MpiState::kFinalized : format::MpiState::kRunning, format::MpiAbi::kMpich,
-        rank_, plan_.ranks, 0, 0, writer_.text("none: these ranks are generated"), kLoopStartNs,
-        finished ? end_ns() : 0, 0, 0, 0});
+    writer_.add(
+        format::MpiRecord{finished ? format::MpiState::kFinalized : format::MpiState::kRunning,
+                          format::MpiAbi::kMpich, rank_, plan_.ranks, 0, 0,
+                          writer_.text("none: these ranks are generated"), kLoopStartNs,
+                          finished ? end_ns() : 0, 0, 0, 0});
 
     format::MpiThreadRecord thread{};
     thread.tid = tid_ = info.pid;
@@ -243,7 +253,8 @@ class RankImage {
       clock.time_ns[slot] = kLoopStartNs + loop_ns(plan_) * slot / (format::kSeriesSlots - 1);
     }
     writer_.add(clock);
-    for (const auto metric : {format::kResidentBytes, format::kAnonymousBytes, format::kDataBytes}) {
+    for (const auto metric :
+         {format::kResidentBytes, format::kAnonymousBytes, format::kDataBytes}) {
       add_line(metric, kHeapBytes, rank_ == plan_.growing ? 1'000'000'000 : 0, 65'536);
     }
     add_line(format::kProbeBytes, 300'000, 0);
@@ -257,11 +268,45 @@ class RankImage {
     }
   }
 
+  format::Span cpu_set(int first, int count) {
+    std::vector<format::CpuWordRecord> words((first + count + 63) / 64);
+    for (int cpu = first; cpu < first + count; ++cpu)
+      words[cpu / 64].bits |= uint64_t{1} << cpu % 64;
+    return writer_.add_all<format::CpuWordRecord>(words);
+  }
+
+  // Each rank is bound to a core of its own, and spins there when it waits.
+  void add_core() {
+    const int cores = std::min(plan_.ranks_per_node, plan_.ranks);
+    for (int core = 0; core < cores; ++core) {
+      const auto number = static_cast<uint16_t>(core);
+      const auto socket = static_cast<uint16_t>(2 * core / cores);
+      writer_.add(format::CpuRecord{number, number, socket, socket});
+    }
+    writer_.add(format::CpuLimitsRecord{cpu_set(0, cores), {}, 0, 0, 0, 0});
+    const uint64_t running_ns = loop_ns(plan_);
+    uint64_t waiting_ns = running_ns;
+    for (const Pass& pass : passes_) waiting_ns -= kSteps * pass.compute_ns;
+    const uint64_t delay_ns = running_ns / 10'000;
+    writer_.add(format::ThreadRecord{tid_, 1, format::ThreadOrigin::kMain, kNoIndex,
+                                     cpu_set(rank_ % cores, 1), running_ns - delay_ns, delay_ns,
+                                     kSteps, waiting_ns, 0, 0, 0});
+    for (const auto metric : {format::kThreadCpuNs, format::kCpuNs}) {
+      add_line(metric, 0, running_ns - delay_ns);
+    }
+    for (const auto metric : {format::kThreadDelayNs, format::kDelayNs})
+      add_line(metric, 0, delay_ns);
+    add_line(format::kThreadSwitches, 0, kSteps);
+    add_line(format::kSpinCpuNs, 0, waiting_ns);
+    add_line(format::kSpinDelayNs, 0, 0);
+  }
+
   // Whole passes from `now` on, as many as fit. Returns the time after them.
   uint64_t add_events(uint64_t now, size_t first_pass, size_t passes) {
     using format::Direction;
     using format::EventKind;
-    const auto add = [&](uint32_t site, uint64_t ns, int peer, EventKind kind, Direction direction) {
+    const auto add = [&](uint32_t site, uint64_t ns, int peer, EventKind kind,
+                         Direction direction) {
       writer_.add(format::TimelineEventRecord{now, now + ns, peer < 0 ? 0 : kMessageBytes, site,
                                               tid_, peer, 7, 1, kind, direction, 0});
     };
@@ -289,7 +334,8 @@ class RankImage {
     constexpr size_t kEventsInPass = 3 * kNeighbours + 1;
     const auto budget = static_cast<uint64_t>(plan_.timeline_bytes);
     const size_t all = kSteps * passes_.size();
-    const size_t half = std::min(budget / sizeof(format::TimelineEventRecord) / kEventsInPass, all) / 2;
+    const size_t half =
+        std::min(budget / sizeof(format::TimelineEventRecord) / kEventsInPass, all) / 2;
     if (half == 0) return;
     uint64_t tail_start = end_ns();
     for (size_t pass = all - half; pass < all; ++pass) {

@@ -7,7 +7,11 @@ import struct
 from pathlib import Path
 
 from . import gpu_traces as traces
-from .hpcdiag import Hpcdiag
+from .cuda import choose_gpu
+from .hpcdiag import Hpcdiag, Recording
+from .mpi import find_mpi
+from .paths import SAMPLES
+from .samples import Sample
 from .synthetic import generate
 
 TARGETS = ("capture", "pytorch", "nsight")
@@ -55,6 +59,14 @@ def capture_seed(capture: Path) -> bytes:
     others = (capture / name for name in ("job.json", "symbols.json", "calibration.json"))
     return _NEXT_FILE.join([containers,
                             *map(Path.read_bytes, itertools.takewhile(Path.exists, others))])
+
+
+def record_first_sample(rule: str, hpcdiag: Hpcdiag) -> Recording:
+    sample = Sample(min((SAMPLES / rule).glob("*.*")))
+    if sample.source.suffix == ".cu":
+        return choose_gpu(simulated=True).record(hpcdiag, sample, virtual_time=True)
+    name = sample.mpi_names()[0]
+    return sample.record(hpcdiag, find_mpi(name) if name else None)
 
 
 def _nsight(path: Path) -> Path:
