@@ -12,6 +12,7 @@ constexpr uint64_t kShortKernelNs = 50'000;
 constexpr uint64_t kLongestLaunchGapNs = 100'000;   // a longer gap is the host's own work
 constexpr uint64_t kLongestPyTorchGapNs = 500'000;  // there, dispatching an operator is part of it
 constexpr uint64_t kGapInGraphNs = 1'000;
+constexpr uint64_t kEmptyKernelNs = 1'000;  // what a kernel takes to start and end
 
 // A smaller copy's time is its latency, which pinning does not change.
 constexpr uint64_t kLeastCopyBytes = 64 << 10;
@@ -101,8 +102,9 @@ class IdleSplit {
         gap_ns < std::max(before.length(), kGapInGraphNs)) {
       return;
     }
-    losses_[Fault::kLaunchBound][after.call->site].add(
-        {1, 0, gap_ns, gap_ns - kGapInGraphNs, after.operation});
+    // Fusing two kernels, which saves most, leaves neither the gap nor the second start.
+    const uint64_t saving_ns = gap_ns + std::min(before.length(), kEmptyKernelNs);
+    losses_[Fault::kLaunchBound][after.call->site].add({1, 0, gap_ns, saving_ns, after.operation});
   }
 
   const Timeline& timeline_;

@@ -59,16 +59,13 @@ class Judge {
 
   // Not steady unless it is also large enough to be sure of, and to matter.
   Trend rise(const Pile& pile) const {
-    const Sample top = last_top(pile.bytes, window_);
-    const Window window{window_.first_ns, std::min(window_.last_ns, top.time_ns + 1)};
-    const double held = real(top.value);
+    const Window window = before_teardown(pile.bytes);
+    const double held = real(last_top(pile.bytes, window_).value);
     const double churn = std::min(1.0, real(pile.freed_bytes) / std::max(held, 1.0));
     Trend trend = find_trend(pile.bytes, window);
     double least = churn * kLeastShareOfWorkingSet * held;
     if (!trend.steady) {
-      // After a long set-up.
-      const uint64_t middle_ns = window.first_ns + (window.last_ns - window.first_ns) / 2;
-      trend = find_trend(pile.bytes, {middle_ns, window.last_ns});
+      trend = find_trend(pile.bytes, second_half(window));
       least = kLeastShareIfLate * held;
     }
     const double noise = std::sqrt(bytes_per_draw(pile) * (std::abs(trend.growth) + churn * held));
@@ -113,8 +110,12 @@ class Judge {
   }
 
  private:
+  Window before_teardown(const std::vector<Sample>& bytes) const {
+    return {window_.first_ns, std::min(window_.last_ns, last_top(bytes, window_).time_ns + 1)};
+  }
+
   double last_floor(const std::vector<Sample>& bytes) const {
-    return find_trend(bytes, window_).last_floor;
+    return find_trend(bytes, before_teardown(bytes)).last_floor;
   }
 
   double bytes_per_draw(const Pile& pile) const {

@@ -8,6 +8,7 @@ namespace {
 constexpr double kLeastGrowth = 2e6;
 constexpr double kLargestFigure = 1e15;
 constexpr double kMostOf = 0.5;
+constexpr double kLeastShareAfterSetUp = 0.1;  // of resident memory
 
 double amount(const Trend& trend) {
   return trend.steady ? trend.growth : trend.rise;
@@ -20,15 +21,10 @@ GrowthCause cause_beside_blocks(const Process& process, const Growth& growth) {
                                                      : GrowthCause::kUnfollowed;
 }
 
-}  // namespace
-
-uint64_t whole(double figure) {
-  return static_cast<uint64_t>(std::clamp(figure, 0.0, kLargestFigure));
-}
-
-Growth judge_growth(const Process& process, const std::optional<Holdings>& holdings) {
+Growth judge_window(const Process& process, const std::optional<Holdings>& holdings,
+                    Window window) {
   Growth growth;
-  growth.window = working_window(process);
+  growth.window = window;
   growth.resident = find_trend(program_bytes(process, format::kAnonymousBytes), growth.window);
   const Trend data = find_trend(program_bytes(process, format::kDataBytes), growth.window);
   const Trend& resident = growth.resident;
@@ -71,6 +67,26 @@ Growth judge_growth(const Process& process, const std::optional<Holdings>& holdi
                     whole(amount(resident)), process.rank(),
                     growth.lines.empty() ? growth.rest : GrowthCause::kAllocations};
   return growth;
+}
+
+}  // namespace
+
+uint64_t whole(double figure) {
+  return static_cast<uint64_t>(std::clamp(figure, 0.0, kLargestFigure));
+}
+
+Growth judge_growth(const Process& process, const std::optional<Holdings>& holdings) {
+  const Window window = working_window(process);
+  Growth growth = judge_window(process, holdings, window);
+  if (holdings || !growth.resident.judged || growth.resident.steady) return growth;
+  // Under --heap, each line is judged after a long set-up by itself.
+  Growth late = judge_window(process, holdings, second_half(window));
+  if (late.rest != GrowthCause::kUnknown ||
+      late.resident.growth < kLeastShareAfterSetUp * late.resident.last_floor) {
+    return growth;
+  }
+  late.summary.bytes = std::max(late.summary.bytes, growth.summary.bytes);
+  return late;
 }
 
 }  // namespace hpcdiag

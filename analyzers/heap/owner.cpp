@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analyzers/model/matching.hpp"
 #include "analyzers/model/wording.hpp"
 #include "analyzers/symbols/ownership.hpp"
 
@@ -9,18 +10,6 @@ namespace hpcdiag {
 namespace {
 
 using Frames = std::span<const Location>;
-using Words = std::initializer_list<std::string_view>;
-
-bool starts_with_any(std::string_view text, Words starts) {
-  return std::any_of(starts.begin(), starts.end(),
-                     [text](std::string_view start) { return text.starts_with(start); });
-}
-
-bool contains_any(std::string_view text, Words parts) {
-  return std::any_of(parts.begin(), parts.end(), [text](std::string_view part) {
-    return text.find(part) != std::string_view::npos;
-  });
-}
 
 // What these allocate is their caller's.
 bool is_runtime(const Location& frame) {

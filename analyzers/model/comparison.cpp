@@ -30,10 +30,19 @@ Figures heap_bytes(const Report& report) {
   return figures;
 }
 
+const RuleOutcome* outcome_of(const Report& report, const std::string& rule) {
+  const auto found = std::find_if(report.rules.begin(), report.rules.end(),
+                                  [&](const RuleOutcome& each) { return each.rule == rule; });
+  return found != report.rules.end() ? &*found : nullptr;
+}
+
+// The bytes of other families are moved, not held.
 Figures leaked_bytes(const Report& report) {
   Figures figures;
   for (const Finding& finding : report.findings) {
-    if (finding.site && finding.cost.bytes && !finding.explained_by) {
+    const RuleOutcome* rule = outcome_of(report, finding.rule);
+    if (rule != nullptr && rule->family == "leaks" && finding.site && finding.cost.bytes &&
+        !finding.explained_by) {
       figures[{*finding.site, finding.rule}] += static_cast<double>(*finding.cost.bytes);
     }
   }
@@ -66,11 +75,16 @@ std::vector<SiteChange> site_changes(const Report& old_report, const Report& new
   return sorted;
 }
 
-bool was_judged(const Report& report, const std::string& rule) {
-  return report.run.complete &&
-         std::any_of(report.rules.begin(), report.rules.end(), [&](const RuleOutcome& outcome) {
-           return outcome.rule == rule && outcome.status != RuleStatus::kNotEvaluated;
-         });
+bool would_have_shown(const Finding& finding, const Report& old_report, const Report& new_report) {
+  const bool lost_heap =
+      old_report.part<HeapSummary>() != nullptr && new_report.part<HeapSummary>() == nullptr;
+  if (lost_heap && finding.site && finding.cost.bytes &&
+      (finding.rule == "memory-growth" || finding.rule == "region-leak")) {
+    return false;
+  }
+  const RuleOutcome* rule = outcome_of(new_report, finding.rule);
+  return new_report.run.complete && rule != nullptr &&
+         (rule->status == RuleStatus::kPassed || rule->status == RuleStatus::kFound);
 }
 
 void compare_findings(const Report& old_report, const Report& new_report, Comparison& comparison) {
@@ -83,7 +97,7 @@ void compare_findings(const Report& old_report, const Report& new_report, Compar
   }
   for (const Finding& finding : old_report.findings) {
     if (!gone.contains(finding.fingerprint)) continue;
-    (was_judged(new_report, finding.rule) ? comparison.fixed : comparison.unverified)
+    (would_have_shown(finding, old_report, new_report) ? comparison.fixed : comparison.unverified)
         .push_back(finding);
   }
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "analyzers/model/matching.hpp"
 #include "analyzers/objects/wrappers.hpp"
 
 namespace hpcdiag {
@@ -138,6 +139,39 @@ void pool_shared_handles(std::vector<Holder>& holders) {
   }
 }
 
+// Polls are left out, because their number differs from run to run.
+uint64_t steps_of_thread(const Process& process, uint32_t thread) {
+  uint64_t steps = 0;
+  for (const auto& calls : process.records<format::MpiCallsRecord>()) {
+    const auto* site = process.record<format::MpiSiteRecord>(calls.site);
+    if (site == nullptr || site->thread != thread) continue;
+    const std::string_view name = process.text(site->function);
+    if (site->category == format::CallCategory::kCollective
+            ? !name.starts_with("MPI_I") && !name.ends_with("_init")
+            : name == "MPI_Recv" ||
+                  starts_with_any(name, {"MPI_Wait", "MPI_Sendrecv", "MPI_Win_fence"})) {
+      steps += calls.count;
+    }
+  }
+  return steps;
+}
+
+// Whether every thread that used the call site was done with it early, and then worked on.
+bool made_in_set_up(const Process& process, const Holder& holder) {
+  constexpr uint64_t kSetUpDivisor = 10;  // the first tenth of the steps
+  uint64_t last_step = 1;
+  for (const format::OriginRecord* origin : holder.origins) {
+    last_step = std::max<uint64_t>(last_step, origin->last_step);
+  }
+  bool early = false;
+  for (const auto& site : process.records<format::MpiSiteRecord>()) {
+    if (holder.origins.empty() || site.caller.bits != holder.origins[0]->caller.bits) continue;
+    if (steps_of_thread(process, site.thread) < kSetUpDivisor * last_step) return false;
+    early = true;
+  }
+  return early;
+}
+
 }  // namespace
 
 std::vector<Holder> find_holders(const Process& process, Symbols& symbols,
@@ -158,10 +192,14 @@ std::vector<Holder> find_holders(const Process& process, Symbols& symbols,
   return holders;
 }
 
-bool keeps_making(const Holder& holder, uint64_t live_on_its_line) {
+bool keeps_making(const Process& process, const Holder& holder, uint64_t live_on_its_line) {
   constexpr uint64_t kRepeated = 10;  // live objects, made in as many steps
   constexpr uint64_t kMany = 100;     // live objects, however they were made
-  return (holder.live >= kRepeated && holder.rises >= kRepeated) || live_on_its_line >= kMany;
+  constexpr uint64_t kMostInSetUp = 1000;
+  if ((holder.live < kRepeated || holder.rises < kRepeated) && live_on_its_line < kMany)
+    return false;
+  return holder.rises >= kMany || live_on_its_line >= kMostInSetUp ||
+         !made_in_set_up(process, holder);
 }
 
 bool lifetimes_are_final(const Process& process) {

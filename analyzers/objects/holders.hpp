@@ -44,7 +44,7 @@ inline uint64_t live_in(const format::OriginRecord& origin) {
 std::vector<Holder> find_holders(const Process& process, Symbols& symbols, format::ObjectKind kind);
 
 // Whether the line goes on making handles, rather than making a few once.
-bool keeps_making(const Holder& holder, uint64_t live_on_its_line);
+bool keeps_making(const Process& process, const Holder& holder, uint64_t live_on_its_line);
 
 // Whether what is live now will never be released.
 bool lifetimes_are_final(const Process& process);

@@ -19,7 +19,7 @@ bool matches(const std::string& glob, const std::string& text) {
 
 bool matches_frame(const Suppression& suppression, const Location& frame) {
   const std::string& library = suppression.library;
-  const std::string& file = suppression.file;
+  const std::string file = suppression.file.substr(suppression.file.starts_with("./") ? 2 : 0);
   return (library.empty() || matches(library, frame.library) ||
           matches(library + ".so*", frame.library)) &&
          (suppression.function.empty() || matches(suppression.function, frame.function)) &&

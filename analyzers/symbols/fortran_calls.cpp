@@ -5,6 +5,7 @@
 #include <cctype>
 #include <string>
 
+#include "analyzers/model/matching.hpp"
 #include "analyzers/symbols/source_text.hpp"
 
 namespace hpcdiag {
@@ -73,11 +74,6 @@ std::vector<Statement> read_statements(std::string_view source, bool fixed_form)
   }
   for (Statement& statement : statements) split_label(statement);
   return statements;
-}
-
-bool starts_with_any(std::string_view code, std::initializer_list<std::string_view> starts) {
-  return std::any_of(starts.begin(), starts.end(),
-                     [code](std::string_view start) { return code.starts_with(start); });
 }
 
 // Blanks are gone, so "do10i=1,n" is told from "done=f(a,b)" by a comma outside parentheses.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "analyzers/model/matching.hpp"
 #include "analyzers/model/wording.hpp"
 
 namespace hpcdiag {
@@ -41,19 +42,6 @@ constexpr auto kSystemRoots = std::to_array<std::string_view>({
 constexpr auto kPackageFolders = std::to_array<std::string_view>({
     "/site-packages/", "/dist-packages/", "/lib/python3"});
 // clang-format on
-
-template <class List>
-bool starts_with_any(std::string_view text, const List& starts) {
-  return std::any_of(starts.begin(), starts.end(),
-                     [text](std::string_view start) { return text.starts_with(start); });
-}
-
-template <class List>
-bool contains_any(std::string_view text, const List& parts) {
-  return std::any_of(parts.begin(), parts.end(), [text](std::string_view part) {
-    return text.find(part) != std::string_view::npos;
-  });
-}
 
 // nvcc links the runtime into the program, without lines: cudaMemcpy, cudaLaunchKernel...
 bool is_static_cuda_runtime(const SourceFrame& frame) {

@@ -13,6 +13,11 @@ struct Window {
 // From MPI_Init to MPI_Finalize, or as much of that as the process had.
 Window working_window(const Process& process);
 
+// Where to look for growth that began after a long set-up.
+inline Window second_half(Window window) {
+  return {window.first_ns + (window.last_ns - window.first_ns) / 2, window.last_ns};
+}
+
 // Anonymous and data bytes without the probe's own.
 std::vector<Sample> program_bytes(const Process& process, format::Metric metric);
 

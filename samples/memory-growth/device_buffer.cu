@@ -4,11 +4,11 @@
 
 int main() {
   const double start = seconds_now();
-  for (int step = 0; step < 50; ++step) {
+  for (int step = 0; step < 100; ++step) {
     void* scratch = nullptr;
     // expect-next: memory-growth
     cudaMalloc(&scratch, 8 << 20);
-    work<<<4, 128>>>(2 * kMillisecond);
+    work<<<4, 128>>>(10 * kMillisecond);
     cudaDeviceSynchronize();
   }
   return finish(start);

@@ -3,7 +3,10 @@
 
 #include <cmath>
 
+#include "analyzers/model/comparison.hpp"
+#include "analyzers/model/heap.hpp"
 #include "fake_capture.hpp"
+#include "libprobe/format/heap.hpp"
 
 namespace hpcdiag::test {
 namespace {
@@ -115,6 +118,10 @@ TEST(RequestLeak, ActivePersistentRequestIsNotAlsoAHandleLeak) {
   const Report report = analyze_ranks({rank});
   EXPECT_EQ(line_of(only(report, "request-leak")), 9U);
   EXPECT_EQ(report.findings.size(), 1U);
+
+  rank.origin(ObjectKind::kPersistentRequest, "MPI_Recv_init", rank.line(6), kNoIndex,
+              {.created = 1});
+  EXPECT_PRED2(has, analyze_ranks({rank}).findings.back().notes.at(0), "request-leak counts too");
 }
 
 TEST(RequestPileup, CutShortCountsWhatIsLiveFromAThousand) {
@@ -160,6 +167,34 @@ TEST(HandleLeak, IsAnErrorOnlyWhereALineKeepsMakingThem) {
   EXPECT_EQ(handle_leak(10, 10, true), Severity::kWarning);
 }
 
+Severity before_time_loop(uint64_t live, uint32_t last_step, const char* call_in_loop) {
+  FakeRank rank;
+  const format::Frame maker = rank.line(7);
+  rank.writer.add(format::MpiSiteRecord{maker, rank.writer.text("MPI_Comm_dup"), 0, kNoIndex});
+  rank.origin(ObjectKind::kCommunicator, "MPI_Comm_dup", maker, kNoIndex,
+              {.created = live, .rises = last_step, .last_step = last_step});
+  rank.writer.add(format::MpiCallsRecord{rank.site(call_in_loop, 9), 0, 2000});
+  return only(analyze_ranks({rank}), "handle-leak").severity;
+}
+
+TEST(HandleLeak, SetUpIsANote) {
+  EXPECT_EQ(before_time_loop(12, 12, "MPI_Waitall"), Severity::kNote);
+  EXPECT_EQ(before_time_loop(156, 1, "MPI_Waitall"), Severity::kNote);
+  EXPECT_EQ(before_time_loop(12, 12, "MPI_Test"), Severity::kError);
+  EXPECT_EQ(before_time_loop(100, 100, "MPI_Waitall"), Severity::kError);
+  EXPECT_EQ(before_time_loop(1000, 1, "MPI_Waitall"), Severity::kError);
+}
+
+TEST(HandleLeak, PyTorchsPoolOfStreamsIsNone) {
+  for (const std::string library : {"libc10_cuda.so", "libsolver.so"}) {
+    FakeRank rank;
+    const format::Frame maker = rank.in_module("/opt/" + library, 0x40);
+    rank.origin(ObjectKind::kCudaStream, "cudaStreamCreate", maker,
+                rank.stack({maker, rank.line(7)}), {.created = 32, .rises = 32});
+    EXPECT_EQ(analyze_ranks({rank}).findings.empty(), library == "libc10_cuda.so");
+  }
+}
+
 TEST(HandleLeak, FromALibraryIsFixedWithTheLibrarysOwnCall) {
   FakeRank rank;
   const format::Frame funnel = rank.in_module("/opt/libpetsc.so", 0x40);
@@ -179,6 +214,11 @@ TEST(MemoryGrowth, IsSteadyGrowthAndNoneOfItsLookAlikes) {
   EXPECT_EQ(growth_status([](double time) { return 10 * time; }), RuleStatus::kFound);
   EXPECT_EQ(growth_status([](double time) { return std::floor(20 * time); }), RuleStatus::kFound);
   EXPECT_EQ(growth_status([&](double time) { return 10 * time + saw(time); }), RuleStatus::kFound);
+  const auto after_set_up = [](double time) { return std::max(time - 0.55, 0.0); };
+  EXPECT_EQ(growth_status([&](double time) { return 100 * after_set_up(time); }),
+            RuleStatus::kFound);
+  EXPECT_EQ(growth_status([&](double time) { return 10 * after_set_up(time); }),
+            RuleStatus::kPassed);
   EXPECT_EQ(growth_status(saw), RuleStatus::kPassed);
   EXPECT_EQ(growth_status([](double time) { return time; }), RuleStatus::kPassed);
   EXPECT_EQ(growth_status([](double time) { return time > 0.6 ? 500 : 0; }), RuleStatus::kPassed);
@@ -204,6 +244,20 @@ TEST(MemoryGrowth, IgnoresFirstTouchTheProbeAndShortRuns) {
   EXPECT_EQ(status_of(analyze_ranks({rank}), "memory-growth"), RuleStatus::kPassed);
 }
 
+TEST(MemoryGrowth, WhatIsFreedAtTheEndCostsWhatItHeld) {
+  const auto held = [](double time) { return time < 0.96 ? 1e8 * time : 0; };
+  FakeRank rank;
+  rank.memory(held);
+  rank.writer.add(format::HeapRecord{format::HeapMode::kExact});
+  rank.writer.add(format::HeapSiteRecord{.stack = rank.stack({rank.line(4)}),
+                                         .mpi_site = kNoIndex,
+                                         .peak_bytes = 96'000'000,
+                                         .freed_bytes = 96'000'000});
+  rank.series(format::kHeapLiveBytes, 0, held);
+  rank.series(format::kHeapSiteBytes, 0, held);
+  EXPECT_EQ(only(analyze_ranks({rank}), "memory-growth").cost.bytes, 96'000'000U);
+}
+
 TEST(MemoryGrowth, GivesItsRateAndLimitToTheLeakThatRoseWithIt) {
   std::vector<FakeRank> ranks = {FakeRank(0, 2), FakeRank(1, 2)};
   for (FakeRank& rank : ranks) {
@@ -222,6 +276,38 @@ TEST(MemoryGrowth, GivesItsRateAndLimitToTheLeakThatRoseWithIt) {
   EXPECT_NEAR(static_cast<double>(cause.cost.bytes.value_or(0)), 3e7, 1e6);
   EXPECT_PRED2(has, cause.cost.text, "600 MB a minute on each rank");
   EXPECT_PRED2(has, cause.cost.text, "cgroup's limit of 1.0 GB is reached in another 50 s");
+}
+
+Report report_with(const char* rule, const char* family, RuleStatus status) {
+  Report report;
+  report.run.complete = true;
+  RuleOutcome& outcome = report.rules.emplace_back();
+  outcome.rule = rule;
+  outcome.family = family;
+  outcome.status = status;
+  if (status != RuleStatus::kFound) return report;
+  Finding& finding = report.findings.emplace_back();
+  finding.rule = rule;
+  finding.site = Location{};
+  finding.cost.bytes = 1000;
+  return report;
+}
+
+TEST(Diff, CallsFixedOnlyWhatTheNewRunWouldHaveShown) {
+  const auto growth = [](RuleStatus status) {
+    return report_with("memory-growth", "leaks", status);
+  };
+  Report before = growth(RuleStatus::kFound);
+  EXPECT_EQ(compare(before, growth(RuleStatus::kPassed)).fixed.size(), 1U);
+  EXPECT_EQ(compare(before, growth(RuleStatus::kNotApplicable)).unverified.size(), 1U);
+  before.add_part<HeapSummary>();
+  EXPECT_EQ(compare(before, growth(RuleStatus::kPassed)).unverified.size(), 1U);
+}
+
+TEST(Diff, CopiedBytesAreNotMemoryHeld) {
+  const Report leak = report_with("memory-growth", "leaks", RuleStatus::kFound);
+  const Report copy = report_with("pageable-copy", "gpu", RuleStatus::kFound);
+  EXPECT_EQ(compare(leak, copy).bytes.size(), 1U);
 }
 
 TEST(MissingFinalize, IsForOrderlyExitsOnly) {

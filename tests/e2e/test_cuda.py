@@ -52,8 +52,9 @@ def assert_not_judged(report, words):
 
 @pytest.mark.parametrize("sample", cuda_samples(), ids=lambda sample: sample.name)
 def test_sample(sample, hpcdiag):
-    # File I/O is timed by the processor's counter, which cannot be simulated.
-    recording = SIMULATED.record(hpcdiag, sample, virtual_time=sample.rule != "gpu-idle-on-io")
+    # File I/O and the host's memory are timed by clocks that cannot be simulated.
+    real_time = sample.rule in ("gpu-idle-on-io", "memory-growth")
+    recording = SIMULATED.record(hpcdiag, sample, virtual_time=not real_time)
     problems = sample_problems(sample, recording.report)
     assert not problems, "\n".join(problems)
 

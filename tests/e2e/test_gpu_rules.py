@@ -304,7 +304,7 @@ def launching(length, **options):
 def test_launch_bound(diagnose):
     finding = diagnose(launching(2 * US)).finding("launch-bound")
     assert (finding["count"], finding["evidence"]["kernel"]) == (999, "solve")
-    assert finding["cost"]["seconds"] == pytest.approx(999 * 7e-6)
+    assert finding["cost"]["seconds"] == pytest.approx(999 * 9e-6)
     assert diagnose(launching(20 * US)).status("launch-bound") == "passed"
     assert diagnose(launching(2 * US, graph=True)).status("launch-bound") == "passed"
 

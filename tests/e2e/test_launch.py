@@ -138,6 +138,14 @@ def test_users_environment_is_kept(hpcdiag, users_library):
                                          "detect_leaks=0:verify_asan_link_order=0"]
 
 
+def test_job_can_start_in_a_user_namespace(hpcdiag, greeter):
+    if not shutil.which("unshare") or run(["unshare", "--user", "true"]).returncode != 0:
+        pytest.skip("user namespaces are not allowed here")
+    job = hpcdiag.run(["unshare", "--user", greeter])
+    assert job.result.stdout == "hello\n"
+    job.check().expect(0)
+
+
 def test_address_sanitizer_program_runs(hpcdiag):
     job = hpcdiag.run([compile_program(PROGRAMS / "greeter.c", "-fsanitize=address")],
                       env={"ASAN_OPTIONS": "detect_leaks=0"})

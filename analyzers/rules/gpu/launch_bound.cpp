@@ -15,7 +15,7 @@ Diagnosis diagnose_launch_bound(const gpu::LossKey& key, const gpu::Loss& loss) 
   Finding finding = loss.finding();
   finding.summary = fmt::format("the GPU waited for {} of kernels too short to keep it busy",
                                 plural(loss.count, "launch", "launches"));
-  finding.cost.text = fmt::format("up to {} of the GPU's {} goes to the gaps between them",
+  finding.cost.text = fmt::format("up to {} of the GPU's {} goes to starting them",
                                   duration_text(worst.saving_s), duration_text(worst.span_s));
   finding.notes.push_back(fmt::format(
       "It waited longest for this call, which launches {}. Tracing itself slows launches, so the "

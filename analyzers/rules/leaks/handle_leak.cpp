@@ -17,8 +17,18 @@ bool is_cuda(ObjectKind kind) {
   return kind == ObjectKind::kCudaStream || kind == ObjectKind::kCudaEvent;
 }
 
+// PyTorch fills a pool of fixed size as streams are asked for, and then hands them out again.
+bool is_pooled(const Holder& holder) {
+  const std::vector<Location>& stack = holder.blame.stack;
+  return holder.kind == ObjectKind::kCudaStream &&
+         std::any_of(stack.begin(), stack.end(), [](const Location& frame) {
+           return frame.library.starts_with("libc10_cuda");
+         });
+}
+
 // A persistent request that is still active is request-leak's, at the line that started it.
-void leave_out_active(const Process& process, Symbols& symbols, std::vector<Holder>& persistent) {
+// Returns false if some may remain: among several lines, nothing says whose are active.
+bool leave_out_active(const Process& process, Symbols& symbols, std::vector<Holder>& persistent) {
   uint64_t active = 0;
   for (const Holder& holder : find_holders(process, symbols, ObjectKind::kRequest)) {
     if (holder.function.starts_with("MPI_Start")) active += holder.live;
@@ -28,9 +38,10 @@ void leave_out_active(const Process& process, Symbols& symbols, std::vector<Hold
   for (const Holder& holder : persistent) live += holder.live;
   if (active >= live) {
     persistent.clear();
-  } else if (persistent.size() == 1) {  // among several lines, nothing says whose are active
+  } else if (persistent.size() == 1) {
     persistent.front().live -= active;
   }
+  return active == 0 || persistent.size() <= 1;
 }
 
 class HandleLeak {
@@ -44,15 +55,16 @@ class HandleLeak {
       if (kind == ObjectKind::kRequest) continue;
       std::vector<Holder> holders = find_holders(process, symbols, kind);
       if (kind == ObjectKind::kPersistentRequest && final && !holders.empty()) {
-        leave_out_active(process, symbols, holders);
+        counts_active_ |= !leave_out_active(process, symbols, holders);
       }
-      count(holders, process.rank(), final);
+      count(process, holders, final);
     }
   }
 
   void merge(const HandleLeak& other) {
     live_.merge(other.live_);
     cut_short_.merge(other.cut_short_);
+    counts_active_ |= other.counts_active_;
     for (const auto& [line, severity] : other.severities_) raise(line, severity);
   }
 
@@ -60,6 +72,10 @@ class HandleLeak {
     Verdict verdict;
     for (const auto& [line, tally] : live_) {
       verdict.diagnoses.push_back(diagnose(tally, severities_.at(line)));
+      if (counts_active_ && tally.kinds.contains(ObjectKind::kPersistentRequest)) {
+        verdict.diagnoses.back().finding.notes.emplace_back(
+            "This may include requests that are still active, which request-leak counts too.");
+      }
     }
     if (!cut_short_.empty()) {
       verdict.not_evaluated =
@@ -74,15 +90,16 @@ class HandleLeak {
   }
 
  private:
-  void count(const std::vector<Holder>& holders, int rank, bool final) {
+  void count(const Process& process, const std::vector<Holder>& holders, bool final) {
     std::map<Location, uint64_t> live_by_line;
     for (const Holder& holder : holders) live_by_line[holder.blame.site] += holder.live;
     for (const Holder& holder : holders) {
       // Frameworks make large pools of streams and events at once, and leave them to the exit.
       const bool cuda = is_cuda(holder.kind);
-      const bool repeated = keeps_making(holder, cuda ? 0 : live_by_line[holder.blame.site]);
-      if (holder.live == 0 || !(repeated || (final && !cuda))) continue;
-      live_.add(holder, rank, holder.live);
+      const bool repeated =
+          keeps_making(process, holder, cuda ? 0 : live_by_line[holder.blame.site]);
+      if (holder.live == 0 || is_pooled(holder) || !(repeated || (final && !cuda))) continue;
+      live_.add(holder, process.rank(), holder.live);
       const Severity if_repeated = final ? Severity::kError : Severity::kWarning;
       raise(holder.blame.site, repeated ? if_repeated : Severity::kNote);
     }
@@ -138,7 +155,8 @@ class HandleLeak {
   Tallies live_;
   std::map<Location, Severity> severities_;
   RankSet cut_short_;
-  HPCDIAG_FIELDS(live_, severities_, cut_short_)
+  bool counts_active_ = false;
+  HPCDIAG_FIELDS(live_, severities_, cut_short_, counts_active_)
 };
 
 }  // namespace

@@ -254,7 +254,7 @@ class RegionLeak {
           }
           RetainedByLine leak = leak_in(process, region, final);
           leak.objects = Tally(holder, process.rank(), live);
-          leak.few_handles = !keeps_making(holder, holder.live);
+          leak.few_handles = !keeps_making(process, holder, holder.live);
           leak.proven = final;
           leaks_[holder.blame.site].merge(leak);
           found = true;

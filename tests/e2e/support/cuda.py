@@ -141,10 +141,7 @@ def sample_problems(sample: Sample, report: Report) -> list[str]:
     judged = {outcome["rule"] for outcome in report["rules"] if outcome["family"] == "gpu"}
     judged = (judged | {sample.rule}) - set(sample.words("allow"))
     problems = differences(report, sample.expectations(None), judged)
-    wanted = ["passed" if sample.is_fixed else "found"]
-    if sample.is_fixed and sample.rule == "memory-growth":
-        wanted.append("not-applicable")  # the run is too short to judge the host's memory
-    if report.status(sample.rule) not in wanted:
+    if report.status(sample.rule) != ("passed" if sample.is_fixed else "found"):
         problems += [f"{outcome['rule']} is {outcome['status']}: {outcome.get('reason')}"
                      for outcome in report["rules"] if outcome["rule"] == sample.rule]
     return problems
