@@ -19,7 +19,7 @@ std::vector<Section> ordered_sections() {
   return sections;
 }
 
-Value document(const Report& report) {
+Value::Object document(const Report& report) {
   Value::Object members{{"schema", kReportSchema}};
   for (const Section& section : ordered_sections()) {
     if (section.add_json) section.add_json(report, members);
@@ -49,8 +49,12 @@ std::string render_json(const Report& report) {
 }
 
 std::string render_html(const Report& report) {
+  Value::Object members = document(report);
+  for (const Section& section : ordered_sections()) {
+    if (section.add_page_json) section.add_page_json(report, members);
+  }
   std::string page = kPageBeforeData;
-  for (const char character : json_text(document(report), JsonLayout::kCompact)) {
+  for (const char character : json_text(std::move(members), JsonLayout::kCompact)) {
     // Only '<' can end a script element or open a comment in it, and JSON has it only in strings.
     if (character == '<') {
       page += "\\u003c";

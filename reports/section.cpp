@@ -29,4 +29,12 @@ Value curve_json(const std::vector<Point>& points) {
   });
 }
 
+Value::Object lane_json(const Lane& lane) {
+  return {{"title", lane.title},
+          {"blocks", list_json(lane.blocks, [](const LaneBlock& block) {
+             return Value::List{block.start_ns, block.length_ns, block.covered_ns,
+                                block.count,    block.name,      static_cast<uint32_t>(block.kind)};
+           })}};
+}
+
 }  // namespace hpcdiag::reports

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "analyzers/model/lanes.hpp"
 #include "analyzers/model/report.hpp"
 #include "reports/text_writer.hpp"
 
@@ -12,9 +13,11 @@ namespace hpcdiag::reports {
 
 struct Section {
   int order = 0;  // lower comes first
-  // Either may be null, and may write nothing for a job that it does not apply to.
+  // Each may be null, and may write nothing for a job that it does not apply to.
   void (*write_text)(const Report& report, TextWriter& out) = nullptr;
   void (*add_json)(const Report& report, Value::Object& members) = nullptr;
+  // Members that the page draws, and that the JSON report leaves out.
+  void (*add_page_json)(const Report& report, Value::Object& members) = nullptr;
 };
 
 std::vector<Section> all_sections();
@@ -28,6 +31,7 @@ Value or_null(const std::string& text);
 
 Value location_json(const Location& location);
 Value curve_json(const std::vector<Point>& points);  // [[seconds, value], ...]
+Value::Object lane_json(const Lane& lane);
 
 template <typename T, typename Convert>
 Value list_json(const std::vector<T>& items, Convert convert) {

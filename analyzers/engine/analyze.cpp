@@ -10,6 +10,7 @@
 #include "analyzers/engine/pass.hpp"
 #include "analyzers/engine/registry.hpp"
 #include "analyzers/model/fingerprint.hpp"
+#include "analyzers/symbols/excerpts.hpp"
 
 namespace hpcdiag {
 namespace {
@@ -124,6 +125,7 @@ Report analyze(const std::string& folder, unsigned threads, const Progress& prog
   for (const auto& summary : pass.summaries) summary->finish(report);
   finish_rules(pass, gaps, report);
   set_fingerprints(report.findings);
+  report.add_part<Excerpts>() = read_excerpts(folder, report.findings);
   return report;
 }
 

@@ -18,56 +18,16 @@ LaneBlock event(Interval time, Interval span, uint32_t name, LaneKind kind) {
   return {Interval{span.start, time.start}.length(), length, length, 1, name, kind};
 }
 
-// Neighbours merge while together they are no longer than `grain_ns`.
-Events merged(const Events& events, uint64_t grain_ns) {
-  Events blocks;
-  uint64_t longest_ns = 0;
-  for (const LaneBlock& next : events) {
-    LaneBlock* last = blocks.empty() ? nullptr : &blocks.back();
-    const uint64_t reach = last != nullptr ? next.start_ns + next.length_ns - last->start_ns : 0;
-    if (last == nullptr ||
-        (reach > grain_ns && next.start_ns >= last->start_ns + last->length_ns)) {
-      blocks.push_back(next);
-      longest_ns = next.length_ns;
-      continue;
-    }
-    last->length_ns = std::max(last->length_ns, reach);
-    last->covered_ns = std::min(last->covered_ns + next.covered_ns, last->length_ns);
-    last->count += next.count;
-    if (next.length_ns > longest_ns) {
-      longest_ns = next.length_ns;
-      last->name = next.name;
-      last->kind = next.kind;
-    }
-  }
-  return blocks;
-}
-
-// The finest grain, of those tried, that keeps within the budget.
-Events within_budget(Events events, uint64_t span_ns, size_t budget) {
-  const uint64_t coarsest = span_ns / budget + 1;
-  for (const uint64_t finer : {256, 64, 16, 4, 2}) {
-    if (events.size() <= budget) return events;
-    events = merged(events, coarsest / finer);
-  }
-  return events.size() <= budget ? events : merged(events, coarsest);
-}
-
 Events host_events(const Timeline& timeline, uint32_t device, Interval span) {
   Events events;
   for (const Call& call : timeline.calls(timeline.main_thread(device), span)) {
-    const bool waits = call.kind == CallKind::kSynchronize || call.kind == CallKind::kAllocation ||
-                       call.copies_pageable;
-    if (call.kind == CallKind::kMpi) {
-      events.push_back(event(call, span, call.site, LaneKind::kMpi));
-    } else if (call.kind == CallKind::kFileIo) {
-      events.push_back(event(call, span, call.site, LaneKind::kFileIo));
-    } else if (waits) {
-      events.push_back(event(call, span, call.site, LaneKind::kWait));
-    }
+    const LaneKind kind = lane_kind(call);
+    if (kind != LaneKind::kCudaCall) events.push_back(event(call, span, call.site, kind));
   }
   return events;
 }
+
+}  // namespace
 
 std::string stream_title(const format::GpuStreamRecord& stream) {
   return fmt::format("stream {}{}", stream.id,
@@ -79,7 +39,21 @@ LaneKind lane_kind(const Operation& operation) {
   return operation.record->kind == format::WorkKind::kCopy ? LaneKind::kCopy : LaneKind::kMemset;
 }
 
-}  // namespace
+LaneKind lane_kind(const Call& call) {
+  switch (call.kind) {
+    case CallKind::kMpi:
+      return LaneKind::kMpi;
+    case CallKind::kFileIo:
+      return LaneKind::kFileIo;
+    case CallKind::kRange:
+      return LaneKind::kRegion;
+    case CallKind::kSynchronize:
+    case CallKind::kAllocation:
+      return LaneKind::kWait;
+    default:
+      return call.copies_pageable ? LaneKind::kWait : LaneKind::kCudaCall;
+  }
+}
 
 GpuLanes draw_lanes(const Timeline& timeline, uint32_t device, Interval span) {
   std::map<uint32_t, Events> events;

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "analyzers/model/lanes.hpp"
+
 namespace hpcdiag {
 
 struct GpuActivity {
@@ -25,23 +27,7 @@ struct GpuIdle {
   std::vector<GpuActivity> ranges;  // the innermost annotations around it, longest first
 };
 
-enum class LaneKind : uint8_t { kKernel, kCopy, kMemset, kMpi, kFileIo, kWait };
-
-// One event, or several that were too close to tell apart, named after the longest.
-struct LaneBlock {
-  uint64_t start_ns = 0;  // since the device's first work
-  uint64_t length_ns = 0;
-  uint64_t covered_ns = 0;
-  uint32_t count = 0;
-  uint32_t name = 0;  // index in GpuLanes::names
-  LaneKind kind = LaneKind::kKernel;
-};
-
-struct Lane {
-  std::string title;
-  std::vector<LaneBlock> blocks;
-};
-
+// Times count from the device's first work.
 struct GpuLanes {
   std::vector<Lane> lanes;
   std::vector<std::string> names;

@@ -35,20 +35,23 @@ std::string file_ending(std::string_view path) {
 std::string read_source(const std::string& path, int64_t compiled_unix_s) {
   if (!is_source_file(path)) return "";
   const InputFile file(path);
-  const bool edited = file.modified_unix_s() > compiled_unix_s + kClockSlackS;
+  const bool edited = file.modified_unix_s() - kClockSlackS > compiled_unix_s;
   return edited || file.size() > kLargestSource ? "" : file.text();
 }
 
-std::string line_text(std::string_view source, uint32_t line) {
+std::string indented_line_text(std::string_view source, uint32_t line) {
   std::string_view text = line != 0 ? source : "";
   for (; line > 1; --line) {
     const size_t end = text.find('\n');
     if (end == std::string_view::npos) return "";
     text.remove_prefix(end + 1);
   }
-  text = text.substr(0, text.find_first_of("\r\n"));
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  return std::string(text.substr(0, kLongestLine));
+  return std::string(text.substr(0, std::min(text.find_first_of("\r\n"), kLongestLine)));
+}
+
+std::string line_text(std::string_view source, uint32_t line) {
+  std::string text = indented_line_text(source, line);
+  return text.erase(0, text.find_first_not_of(" \t"));
 }
 
 }  // namespace hpcdiag

@@ -12,6 +12,7 @@ std::string file_ending(std::string_view path);  // in lower case, without the d
 // moved.
 std::string read_source(const std::string& path, int64_t compiled_unix_s);
 
+std::string indented_line_text(std::string_view source, uint32_t line);
 std::string line_text(std::string_view source, uint32_t line);  // without its indentation
 
 }  // namespace hpcdiag

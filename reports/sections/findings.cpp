@@ -1,3 +1,6 @@
+#include <algorithm>
+
+#include "analyzers/model/excerpts.hpp"
 #include "reports/finding_json.hpp"
 #include "reports/finding_text.hpp"
 #include "reports/section.hpp"
@@ -35,10 +38,29 @@ void add_findings_json(const Report& report, Value::Object& members) {
                        }));
 }
 
+void add_excerpts_json(const Report& report, Value::Object& members) {
+  const auto* excerpts = report.part<Excerpts>();
+  if (excerpts == nullptr) return;
+  Value::List list;
+  for (const Excerpt& excerpt : *excerpts) {
+    const auto is_there = [&](const Finding& finding) {
+      return finding.site && finding.site->path == excerpt.path &&
+             finding.site->line == excerpt.line;
+    };
+    // Its finding may have been set aside.
+    if (std::none_of(report.findings.begin(), report.findings.end(), is_there)) continue;
+    list.emplace_back(Value::Object{{"path", excerpt.path},
+                                    {"line", excerpt.line},
+                                    {"first_line", excerpt.first_line},
+                                    {"lines", list_json(excerpt.lines)}});
+  }
+  members.emplace_back("excerpts", std::move(list));
+}
+
 }  // namespace
 
 Section findings_section() {
-  return {30, write_findings_text, add_findings_json};
+  return {30, write_findings_text, add_findings_json, add_excerpts_json};
 }
 
 }  // namespace hpcdiag::reports

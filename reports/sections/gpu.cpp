@@ -87,15 +87,6 @@ Value idle_json(const GpuIdle& idle) {
                        {"ranges", list_json(idle.ranges, activity_json)}};
 }
 
-Value block_json(const LaneBlock& block) {
-  return Value::List{block.start_ns, block.length_ns, block.covered_ns,
-                     block.count,    block.name,      static_cast<uint32_t>(block.kind)};
-}
-
-Value lane_json(const Lane& lane) {
-  return Value::Object{{"title", lane.title}, {"blocks", list_json(lane.blocks, block_json)}};
-}
-
 Value lanes_json(const GpuLanes& lanes) {
   return Value::Object{{"lanes", list_json(lanes.lanes, lane_json)},
                        {"names", list_json(lanes.names)},

@@ -1,19 +1,26 @@
 """The HTML report of real jobs, in a real browser."""
 
+import json
 import re
+import shutil
 import sys
 
 import pytest
 
 from support.browser import Tab, page_of, with_data
+from support.mpi import find_mpi
 from support.paths import ROOT, SAMPLES
 from support.process import run
+from support.replicas import replicate
+from support.samples import all_samples
 from support.source import line_of
 
 LEAK = SAMPLES / "request-leak" / "halo.c"
 CUT_SHORT = SAMPLES / "request-pileup" / "cut_short.c"
 PROGRAMS = ROOT / "tests" / "e2e" / "programs"
 MARKUP = "</script><img src=x>"
+FIRST_SAMPLES = {sample.rule: sample for sample in reversed(all_samples())
+                 if not sample.is_fixed and not sample.needs_gpu}
 CURVE = [[second, second * 1e6] for second in range(41)]
 MEMORY = {"peak_resident_bytes": 40e6, "heap": None, "ranks": [
     {"rank": 0, "resident_bytes": CURVE, "anonymous_bytes": [], "live_objects": []}]}
@@ -32,9 +39,12 @@ def test_page_shows_the_leak_in_both_themes_and_on_paper(hpcdiag, any_mpi):
     assert tab.texts(".fixes a")[0] == leak["summary"]
     for part in (leak["summary"], place, "MPI_Isend(edge, kEdge", leak["fix"]):
         assert part in tab("innerText", "#finding-0")
+    assert len(tab.texts("#finding-0 .source .line-number")) == 7
     assert "requests:50" in tab.texts("#finding-0 .proof figure:has(canvas)")[0]
     assert f"MPI_Isend{place}0-110051 kB" in "".join(tab.texts("#mpi tr"))
     assert "handle-leak" in tab.texts("#rules")[0]
+    rules = json.dumps([outcome["rule"] for outcome in recording.report["rules"]])
+    assert tab.evaluate(f"return {rules}.filter((rule) => !proofs.has(rule))") == []
     assert tab.evaluate("return [...document.links].filter((link) => "
                         "!document.getElementById(link.getAttribute('href').slice(1))).length") == 0
 
@@ -111,6 +121,27 @@ def test_page_of_an_aborted_job_warns_first_and_can_be_explored(hpcdiag, any_mpi
     assert tab.texts("#memory figcaption") == ["At 36 srank 0:36 MB"]
 
 
+def test_source_travels_with_the_capture_unless_it_is_left_out(hpcdiag, any_mpi, tmp_path):
+    source = tmp_path / "halo.c"
+    source.write_text(LEAK.read_text().replace("MPI_Barrier(", "/* patent */ MPI_Barrier("))
+    command = any_mpi.launch(2, any_mpi.compile(source), "--key=hunter2")
+    recording = hpcdiag.run(command, "--no-source")
+    source.unlink()
+    private = ("hunter2", "kEdge, MPI_DOUBLE", "patent")
+
+    def report(*flags):
+        return hpcdiag("report", recording.capture, "--format", *flags).expect(0).stdout
+
+    whole = report("html")
+    assert all(text in whole for text in private)
+    for shared in (recording.result.stderr, page_of(recording.capture), *(
+            report(form, "--no-source") for form in ("json", "markdown", "sarif", "junit"))):
+        assert "halo.c" in shared
+        assert not [text for text in private if text in shared]
+    assert (json.loads(report("json", "--no-source"))["findings"][0]["fingerprint"] ==
+            recording.report["findings"][0]["fingerprint"])
+
+
 def test_without_the_plot_library_the_build_says_so_and_curves_are_tables(hpcdiag, tmp_path):
     def find_library():
         return run([sys.executable, ROOT / "reports" / "plot_library.py", tmp_path, tmp_path / "b"],
@@ -128,3 +159,28 @@ def test_without_the_plot_library_the_build_says_so_and_curves_are_tables(hpcdia
     tab = Tab(with_data(before + "{}" + after, **{**report, "memory": MEMORY}))
     assert tab.texts("#memory tbody tr")[-1] == "40 s40 MB"
     assert "without its plot library" in tab.texts("#memory figcaption")[0]
+
+
+def test_page_of_ten_thousand_ranks_is_small(hpcdiag, any_mpi, tmp_path):
+    few = hpcdiag.run(any_mpi.launch(2, any_mpi.compile(LEAK))).capture
+    capture = replicate(few, 10_000, tmp_path / "large")
+    page = hpcdiag("report", capture, "--format", "html", timeout=900).expect(0).stdout
+    shutil.rmtree(capture)
+
+    assert len(page.encode()) < 5e6
+    tab = Tab(page)
+    assert "500,000 MPI_Isend requests" in tab.texts(".fixes a")[0]
+    assert "16 of 10,000 ranks" in tab.texts("#timeline p")[0]
+
+
+@pytest.mark.applications
+@pytest.mark.exclusive
+@pytest.mark.parametrize("sample", FIRST_SAMPLES.values(), ids=FIRST_SAMPLES)
+def test_each_rule_opens_to_a_plot_that_anyone_can_read(hpcdiag, sample):
+    name = sample.mpi_names()[0]
+    recording = sample.record(hpcdiag, find_mpi(name) if name else None)
+    index = [finding["rule"] for finding in recording.report["findings"]].index(sample.rule)
+    for theme in ("light", "dark"):
+        tab = Tab(page_of(recording.capture), anchor=f"#finding-{index}", theme=theme)
+        assert tab("isVisible", f"#finding-{index} > div > .proof")
+        assert tab.accessibility_faults() == []

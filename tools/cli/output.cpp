@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <utility>
 
 #include "reports/report.hpp"
 #include "tools/cli/support/error.hpp"
@@ -18,11 +19,33 @@ void print(std::string_view text) {
   }
 }
 
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+  if (path_ == "-") return;
+  descriptor_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  if (descriptor_ < 0) check(errno);
+}
+
+OutputFile::~OutputFile() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+void OutputFile::write(std::string_view text) {
+  if (descriptor_ < 0) return print(text);
+  check(write_all(descriptor_, text));
+}
+
+void OutputFile::close() {
+  if (descriptor_ >= 0 && ::close(std::exchange(descriptor_, -1)) != 0) check(errno);
+}
+
+void OutputFile::check(int error) const {
+  if (error != 0) throw Error(fmt::format("cannot write '{}': {}", path_, error_text(error)));
+}
+
 void write_file(const std::string& path, std::string_view text) {
-  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-  int error = file < 0 ? errno : write_all(file, text);
-  if (file >= 0 && close(file) != 0 && error == 0) error = errno;
-  if (error != 0) throw Error(fmt::format("cannot write '{}': {}", path, error_text(error)));
+  OutputFile file(path);
+  file.write(text);
+  file.close();
 }
 
 void print_to_stderr(std::string_view text) {

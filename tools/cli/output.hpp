@@ -9,6 +9,24 @@ namespace hpcdiag::cli {
 void print(std::string_view text);
 void write_file(const std::string& path, std::string_view text);
 
+// For text that comes in parts. "-" is standard output. It throws as they do.
+class OutputFile {
+ public:
+  explicit OutputFile(std::string path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void write(std::string_view text);
+  void close();
+
+ private:
+  void check(int error) const;
+
+  std::string path_;
+  int descriptor_ = -1;
+};
+
 void print_to_stderr(std::string_view text);
 
 // One line on stderr under hpcdiag's name. `message` may hold anything the user wrote.

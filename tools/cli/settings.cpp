@@ -1,6 +1,7 @@
 #include "tools/cli/settings.hpp"
 
 #include "analyzers/engine/analyze.hpp"
+#include "tools/cli/no_source.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/cli/support/system.hpp"
 
@@ -49,6 +50,7 @@ Report Settings::report_on(const std::string& folder, Peers* helpers) {
       folder, 0, [&line](size_t done, size_t all) { line.show(done, all); },
       arguments_.value("--calibration").value_or(""), helpers);
   policy_.apply(report);
+  if (arguments_.has(no_source_option().name)) leave_out_source(report);
   return report;
 }
 

@@ -13,7 +13,7 @@ const LANE_KINDS = [
   { name: "region", colour: 3 },
   { name: "CUDA call", colour: 5 },
 ];
-const LANE = { height: 22, gap: 3, axis: 22, leastViewNs: 200, leastNamed: 44 };
+const LANE = { height: 22, gap: 3, axis: 22, leastViewNs: 200, leastWidth: 0.7, leastNamed: 44 };
 
 /**
  * @param {CanvasRenderingContext2D} context
@@ -90,7 +90,7 @@ function paintLane(context, { left, right, from, length, toX, paints }, row, top
     const x = Math.max(left, toX(start));
     const width = Math.min(right, toX(end)) - x;
     context.fillStyle = paint;
-    context.fillRect(x, top, width > 3 ? width - 1 : Math.max(width, 0.7), LANE.height);
+    context.fillRect(x, top, width > 3 ? width - 1 : Math.max(width, LANE.leastWidth), LANE.height);
     if (!name || width < LANE.leastNamed) return;
     const shown = fittedText(context, name, width - 12);
     context.globalAlpha = 0.92;
@@ -103,7 +103,9 @@ function paintLane(context, { left, right, from, length, toX, paints }, row, top
   if (row.cut) box(row.cut, hatching(context, card, themeColour("line"), [1, 1]), "cut to the budget");
   for (const [start, extent, covered, count, name, kind] of row.blocks) {
     const stressed = !stress || stress(row.names[name]);
-    context.globalAlpha = (stressed ? 1 : 0.35) * (0.3 + 0.7 * (extent ? covered / extent : 1));
+    // A block is drawn at least LANE.leastWidth wide, so a briefer one is paler.
+    const drawn = Math.max(extent, (LANE.leastWidth * length) / (right - left));
+    context.globalAlpha = (stressed ? 1 : 0.35) * (0.25 + (0.75 * covered) / drawn);
     box([start, start + extent], paints[kind], count === 1 && stressed ? row.names[name] : "");
   }
   context.globalAlpha = 1;

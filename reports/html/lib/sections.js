@@ -3,7 +3,7 @@
 /** @type {PageSection[]} */
 const pageSections = [];
 
-/** @type {Map<string, Proof>} */
+/** @type {Map<string, Proof[]>} */
 const proofs = new Map();
 
 /** @param {PageSection} section */
@@ -12,12 +12,12 @@ function registerSection(section) {
 }
 
 /**
- * Names the plot that a finding of these rules opens to.
+ * Adds a plot that a finding of these rules opens to.
  * @param {string[]} rules
  * @param {Proof} proof
  */
 function registerProof(rules, proof) {
-  for (const rule of rules) proofs.set(rule, proof);
+  for (const rule of rules) proofs.set(rule, [...proofs.get(rule) ?? [], proof]);
 }
 
 /**

@@ -9,8 +9,10 @@
     if (!site) return null;
     const excerpt = excerpts.find(({ path, line }) => path === site.path && line === site.line);
     const first = excerpt?.first_line ?? site.line ?? 0;
-    const rows = (excerpt?.lines ?? (text ? [text.trim()] : [])).map((line, at) =>
-      html(first + at === site.line ? "mark" : "span", {}, html("span", { class: "line-number" }, String(first + at)), code(line)));
+    const lines = excerpt?.lines ?? (text ? [text] : []);
+    const indent = Math.min(...lines.map((line) => line.search(/\S/)).filter((column) => column >= 0));
+    const rows = lines.map((line, at) =>
+      html(first + at === site.line ? "mark" : "span", {}, html("span", { class: "line-number" }, String(first + at)), code(line.slice(indent))));
     return html("div", {}, siteLabel(site), rows.length > 0 && html("pre", { class: "source" }, ...rows));
   }
 
@@ -53,10 +55,10 @@
    * @param {HpcReport} report
    */
   function proof(block, finding, report) {
-    const place = html("div", { class: "proof" });
-    const draw = proofs.get(finding.rule);
+    const place = html("div", { class: "proof flow" });
     block.addEventListener("toggle", () => {
-      if (draw && block.open && !place.firstChild) populate(place, {}, guarded(() => [draw(finding, report)]));
+      if (!block.open || place.firstChild) return;
+      for (const draw of proofs.get(finding.rule) ?? []) populate(place, {}, guarded(() => [draw(finding, report)]));
     });
     return place;
   }

@@ -61,8 +61,9 @@
 
   /** @type {Proof} */
   function callsInTime(finding, { timeline }) {
+    const { site } = finding;
     if (!timeline) return null;
-    const place = finding.site && ` at ${formatPlace(finding.site)} `;
+    const place = site && ` at ${site.line ? formatPlace(site) : site.function ?? formatPlace(site)} `;
     const stress = (/** @type {string} */ name) => name.includes("(never returned)") || Boolean(place && `${name} `.includes(place));
     const blamed = (/** @type {RankTimeline} */ { rank }) => Number(hasRank(finding.ranks, rank));
     const byBlame = [...timeline.ranks].sort((a, b) => blamed(b) - blamed(a));

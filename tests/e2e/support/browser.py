@@ -92,7 +92,8 @@ class Tab:
                                   ".map((node) => node.textContent)"))
 
     def assert_drawn(self) -> None:
-        failures = [it for it in self.texts("p.tone-error") if "could not be drawn" in it]
+        failures = re.findall(r".{0,80}(?:could not be drawn|\bNaN|\[object ).{0,80}",
+                              self.texts("main")[0])
         assert not failures, failures
 
     def accessibility_faults(self) -> list[str]:

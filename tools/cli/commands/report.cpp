@@ -7,6 +7,7 @@
 #include "reports/report.hpp"
 #include "tools/cli/formats.hpp"
 #include "tools/cli/gate.hpp"
+#include "tools/cli/no_source.hpp"
 #include "tools/cli/settings.hpp"
 #include "tools/cli/support/error.hpp"
 #include "tools/cli/support/system.hpp"
@@ -75,7 +76,8 @@ Command report_command() {
                 .help = "Compare messages with raw MPI, as 'calibrate' measured it",
                 .value_name = "FILE"},
                Settings::config_option(),
-               Settings::baseline_option()});
+               Settings::baseline_option(),
+               no_source_option()});
   command.add(Gate::options());
   return command;
 }

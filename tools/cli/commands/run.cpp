@@ -21,6 +21,7 @@
 #include "tools/cli/launch/staged.hpp"
 #include "tools/cli/launch/step.hpp"
 #include "tools/cli/launch/supervisor.hpp"
+#include "tools/cli/no_source.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/cli/settings.hpp"
 #include "tools/cli/support/execute.hpp"
@@ -192,7 +193,7 @@ Command run_command() {
   command.add(recording_options());
   command.add({{.name = "--check", .help = "Pass or fail the run as 'check' would"}});
   command.add(Gate::options());
-  command.add({Settings::config_option(), Settings::baseline_option()});
+  command.add({Settings::config_option(), Settings::baseline_option(), no_source_option()});
   return command;
 }
 

@@ -1,0 +1,153 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "analyzers/capture/containers.hpp"
+#include "analyzers/engine/analyze.hpp"
+#include "analyzers/model/wording.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/cli/output.hpp"
+#include "tools/cli/perfetto.hpp"
+#include "tools/cli/support/error.hpp"
+
+namespace hpcdiag::cli {
+namespace {
+
+RankSet parse_ranks(const std::string& text) {
+  RankSet ranks;
+  const char* const end = text.data() + text.size();
+  for (const char* at = text.data();; ++at) {
+    RankSet::Range range{-1, -1};
+    at = std::from_chars(at, end, range.first).ptr;
+    if (at != end && *at == '-') {
+      at = std::from_chars(at + 1, end, range.last).ptr;
+    } else {
+      range.last = range.first;
+    }
+    if (range.first < 0 || range.last < range.first || (at != end && *at != ',')) {
+      throw Error(fmt::format("--ranks: '{}' is not a list of ranks, such as 0-3,7", text));
+    }
+    ranks.add(range);
+    if (at == end) return ranks;
+  }
+}
+
+struct TraceCoverage {
+  RankSet ranks;
+  RankSet cut;
+  uint64_t skipped = 0;
+  uint64_t sends = 0;
+
+  void add(int rank, const timeline::Tracks& tracks) {
+    ranks.add(rank);
+    skipped += tracks.skipped;
+    for (const timeline::Track& track : tracks.tracks) {
+      if (track.cut) cut.add(rank);
+    }
+    for (const timeline::MessageEnd& message : tracks.messages) sends += message.sent ? 1 : 0;
+  }
+};
+
+std::vector<std::string> notes_on(const Report& report, const TraceCoverage& coverage) {
+  std::vector<std::string> notes = report.run.problems;
+  if (!coverage.cut.empty()) {
+    notes.push_back(fmt::format(
+        "the timeline of {} was cut to its budget: a slice named 'cut' covers the missing middle. "
+        "`hpcdiag run --timeline SIZE` keeps more",
+        ranks_text(coverage.cut)));
+  }
+  if (coverage.skipped != 0) {
+    notes.push_back(fmt::format("{} skipped. With `hpcdiag run --timeline SIZE`, none is",
+                                plural(coverage.skipped, "short call was", "short calls were")));
+  }
+  const std::optional<double> error_s = report.part<TimelineSummary>()->clock_error_s;
+  if (error_s != 0) {
+    notes.push_back(error_s ? "times on different hosts agree to within " + duration_text(*error_s)
+                            : "times on different hosts agree only as well as their wall clocks");
+  }
+  return notes;
+}
+
+// By rank, which is the order in which a viewer lists them.
+std::vector<ImagePlace> chosen_images(const std::string& folder, const RankSet& wanted) {
+  std::multimap<int, ImagePlace> by_rank;
+  for (const ImagePlace& place : index_capture(folder).images) {
+    const Process process = load_process(place);
+    if (process.identified() && !process.damaged() && timeline::has_tracks(process) &&
+        (wanted.empty() || wanted.contains(process.rank()))) {
+      by_rank.emplace(process.rank(), place);
+    }
+  }
+  std::vector<ImagePlace> images;
+  for (const auto& [rank, place] : by_rank) images.push_back(place);
+  return images;
+}
+
+int export_trace(const Arguments& arguments) {
+  const std::string& folder = arguments.operand("DIR");
+  const RankSet wanted =
+      arguments.has("--ranks") ? parse_ranks(*arguments.value("--ranks")) : RankSet();
+  const Report report = analyze(folder);
+  const auto* summary = report.part<TimelineSummary>();
+  if (summary == nullptr) {
+    throw Error(fmt::format(
+        "{} has no timeline: the job used no MPI, regions or GPU, or ran with --timeline 0",
+        folder));
+  }
+  const std::vector<ImagePlace> images = chosen_images(folder, wanted);
+  if (images.empty()) {
+    throw Error(fmt::format("--ranks: {} has no timeline of {}", folder, ranks_text(wanted)));
+  }
+
+  OutputFile output(arguments.value("--output").value_or("-"));
+  PerfettoTrace trace([&output](std::string_view text) { output.write(text); });
+  Symbols symbols(folder);
+  TraceCoverage coverage;
+  for (const ImagePlace& place : images) {
+    const Process process = load_process(place);
+    const auto zero = summary->zero_ns.find(timeline::clock_name(process));
+    if (zero == summary->zero_ns.end()) continue;  // it has only just started
+    const timeline::Tracks tracks = timeline::read_tracks(process, symbols);
+    trace.add(process.rank(), process.text(process.info().host), tracks, zero->second);
+    coverage.add(process.rank(), tracks);
+  }
+  const uint64_t arrows = trace.add_arrows();
+  const std::vector<std::string> notes = notes_on(report, coverage);
+  trace.finish(notes);
+  output.close();
+
+  for (const std::string& note : notes) say(note);
+  say(fmt::format(
+      "exported {}{}. Open the file in Perfetto, at ui.perfetto.dev", ranks_text(coverage.ranks),
+      coverage.sends == 0 ? ""
+                          : fmt::format(", with arrows for {} of {}", count_text(arrows),
+                                        plural(coverage.sends, "send"))));
+  return kExitClean;
+}
+
+}  // namespace
+
+Command export_command() {
+  return {.name = "export",
+          .summary = "Write a capture's timeline as a Perfetto trace",
+          .options = {{.kind = Option::Kind::kOperand, .name = "DIR", .help = "The capture"},
+                      {.kind = Option::Kind::kValue,
+                       .name = "--format",
+                       .help = "perfetto, which is JSON",
+                       .value_name = "FORMAT",
+                       .choices = {"perfetto"}},
+                      {.kind = Option::Kind::kValue,
+                       .name = "--ranks",
+                       .help = "Only these ranks, such as 0-3,7",
+                       .value_name = "LIST"},
+                      {.kind = Option::Kind::kValue,
+                       .name = "--output",
+                       .help = "Write to FILE instead of standard output",
+                       .value_name = "FILE",
+                       .short_name = "-o"}},
+          .run = export_trace,
+          .footer = "Example: hpcdiag export capture --format perfetto -o trace.json"};
+}
+
+}  // namespace hpcdiag::cli
