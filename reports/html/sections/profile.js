@@ -148,25 +148,37 @@
     { title: "Raw MPI", numeric: true, cell: (row) => formatSeconds(row.raw_seconds ?? 0) },
   ];
 
+  /**
+   * @param {MessageTime[]} job
+   * @param {{ bytes: number, seconds: number }[]} raw
+   */
+  function latencyPlot(job, raw) {
+    /** @param {{ bytes: number, seconds: number }[]} points */
+    const curve = (points) => points.map(({ bytes, seconds }) => /** @type {XY} */ ([bytes, seconds]));
+    return curvePlot({
+      label: "Time of a message by its size",
+      series: [{ name: "Raw MPI", points: curve(raw) }, { name: "This job", points: curve(job) }],
+      xTitle: "Message size", xUnit: "bytes", logX: true,
+      yTitle: "Time of a message", yUnit: "seconds", logY: true,
+    });
+  }
+
+  registerProof(["runtime-overhead"], (_, { latency: { job, calibration }, profile }) => {
+    if (calibration) return captioned("This job against raw MPI", latencyPlot(job, calibration.points));
+    return profile && profile.sampled_seconds > 0 && flameGraph(profile);
+  });
+
   registerSection({
     id: "latency",
     title: "Latency",
     order: 44,
     render({ latency: { job, calibration } }) {
       if (!calibration) return null;
-      /** @param {{ bytes: number, seconds: number }[]} points */
-      const curve = (points) => points.map(({ bytes, seconds }) => /** @type {XY} */ ([bytes, seconds]));
-      const plot = curvePlot({
-        label: "Time of a message by its size",
-        series: [{ name: "Raw MPI", points: curve(calibration.points) }, { name: "This job", points: curve(job) }],
-        xTitle: "Message size", xUnit: "bytes", logX: true,
-        yTitle: "Time of a message", yUnit: "seconds", logY: true,
-      });
       return [
         html("p", { class: "muted" },
           "The job's time is that of one send or receive, with its waiting and, under --stacks, the layers above MPI. Raw MPI was measured with ",
           code(calibration.launcher), calibration.hosts > 1 ? ", between two hosts." : ", within one host."),
-        card("This job against raw MPI", null, plot, job.length > 0 && dataTable(MESSAGE_COLUMNS, job, SHOWN_ROWS)),
+        card("This job against raw MPI", null, latencyPlot(job, calibration.points), job.length > 0 && dataTable(MESSAGE_COLUMNS, job, SHOWN_ROWS)),
       ];
     },
   });
