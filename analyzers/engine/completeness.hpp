@@ -66,7 +66,7 @@ class Completeness {
   std::map<std::pair<Fault, std::string>, RankSet> faults_;
   std::map<format::Evidence, uint64_t> lost_;
   std::map<std::pair<format::Evidence, std::string>, RankSet> notes_;
-  HPCDIAG_FIELDS(processes_, uses_, first_unix_ns_, last_unix_ns_, hosts_, mpi_libraries_, damaged_files_, arguments_, worlds_, faults_, lost_, notes_)
+  HPCDIAG_FIELDS(processes_, uses_, first_unix_ns_, last_unix_ns_, hosts_, uncollected_hosts_, mpi_libraries_, damaged_files_, arguments_, worlds_, faults_, lost_, notes_)
 };
 
 }  // namespace hpcdiag

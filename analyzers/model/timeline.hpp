@@ -14,7 +14,8 @@ struct TimelineCut {
   uint64_t end_ns = 0;
 };
 
-struct TimelineLane : Lane {
+struct TimelineLane {
+  Lane drawn;
   std::optional<TimelineCut> cut;
 };
 

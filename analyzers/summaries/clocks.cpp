@@ -141,6 +141,7 @@ class HostClocks {
   }
 
   std::map<std::string, HostClock> clocks_;
+  HPCDIAG_FIELDS(clocks_)
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "analyzers/capture/clocks.hpp"
 #include "analyzers/framework/summary.hpp"
 #include "analyzers/timeline/tracks.hpp"
 
@@ -30,20 +31,20 @@ std::vector<TimelineLane> lanes_of(const Track& track) {
     if (depth == lanes.size())
       lanes.push_back({{depth == 0 ? track.title : "inside", {}}, track.cut});
     const uint64_t length = slice.end_ns - slice.start_ns;
-    lanes[depth].blocks.push_back({slice.start_ns, length, length, 1, slice.label, slice.kind});
+    lanes[depth].drawn.blocks.push_back({slice.start_ns, length, length, 1, slice.label, slice.kind});
   }
   return lanes;
 }
 
 // The shortest lanes leave what they do not need to the others.
 void fit_lanes(RankTimeline& rank, size_t budget) {
-  std::vector<TimelineLane*> lanes;
-  for (TimelineLane& lane : rank.lanes) lanes.push_back(&lane);
+  std::vector<Lane*> lanes;
+  for (TimelineLane& lane : rank.lanes) lanes.push_back(&lane.drawn);
   std::stable_sort(lanes.begin(), lanes.end(), [](const Lane* a, const Lane* b) {
     return a->blocks.size() < b->blocks.size();
   });
   size_t left = lanes.size();
-  for (TimelineLane* lane : lanes) {
+  for (Lane* lane : lanes) {
     const size_t share = budget / left--;
     lane->blocks = within_budget(std::move(lane->blocks), rank.end_ns - rank.start_ns, share + 1);
     budget -= std::min(share, lane->blocks.size());
@@ -74,7 +75,7 @@ void drop_unused_names(RankTimeline& rank) {
   std::map<uint32_t, uint32_t> moved;
   std::vector<std::string> names;
   for (TimelineLane& lane : rank.lanes) {
-    for (LaneBlock& block : lane.blocks) {
+    for (LaneBlock& block : lane.drawn.blocks) {
       const auto [entry, is_new] = moved.try_emplace(block.name, names.size());
       if (is_new) names.push_back(rank.names[block.name]);
       block.name = entry->second;
@@ -87,7 +88,7 @@ void count_from(int64_t zero_ns, RankTimeline& rank) {
   rank.start_ns = since(zero_ns, rank.start_ns);
   rank.end_ns = since(zero_ns, rank.end_ns);
   for (TimelineLane& lane : rank.lanes) {
-    for (LaneBlock& block : lane.blocks) block.start_ns = since(zero_ns, block.start_ns);
+    for (LaneBlock& block : lane.drawn.blocks) block.start_ns = since(zero_ns, block.start_ns);
     if (lane.cut) lane.cut = {since(zero_ns, lane.cut->start_ns), since(zero_ns, lane.cut->end_ns)};
   }
 }
@@ -107,9 +108,9 @@ class TimelineChoice {
   void visit(const Process& process, Symbols& symbols) {
     if (!hpcdiag::timeline::has_tracks(process)) return;
     const format::ProcessRecord& info = process.info();
-    const std::string clock = hpcdiag::timeline::clock_name(process);
+    const std::string clock = clock_of(process);
     ++recorded_;
-    add_start(clock, {info.start_ns, info.start_unix_ns});
+    add_start(clock, info.start_ns);
     const Order order{process.rank(), info.start_unix_ns, info.pid};
     chosen_.insert_or_assign(order, Chosen{seconds_in_calls(process), clock, {}});
     keep_outliers();
@@ -127,7 +128,7 @@ class TimelineChoice {
     if (recorded_ == 0) return;
     TimelineSummary summary;
     summary.recorded_ranks = recorded_;
-    align_clocks(summary);
+    align_clocks(*report.part<Clocks>(), summary);
     for (auto& [order, chosen] : chosen_) {
       fit_lanes(chosen.timeline, kBlocksOfPage / chosen_.size());
       drop_unused_names(chosen.timeline);
@@ -139,7 +140,6 @@ class TimelineChoice {
 
  private:
   using Order = std::tuple<int, uint64_t, uint32_t>;
-  using Start = std::pair<uint64_t, uint64_t>;  // by the clock itself, and by the wall clock
 
   struct Chosen {
     double mpi_s = 0;
@@ -147,8 +147,8 @@ class TimelineChoice {
     RankTimeline timeline;
   };
 
-  void add_start(const std::string& clock, Start start) {
-    Start& earliest = starts_.try_emplace(clock, start).first->second;
+  void add_start(const std::string& clock, uint64_t start) {
+    uint64_t& earliest = starts_.try_emplace(clock, start).first->second;
     earliest = std::min(earliest, start);
   }
 
@@ -164,18 +164,22 @@ class TimelineChoice {
     }
   }
 
-  void align_clocks(TimelineSummary& summary) const {
-    uint64_t first_ns = UINT64_MAX;
-    for (const auto& [clock, start] : starts_) first_ns = std::min(first_ns, start.second);
+  void align_clocks(const Clocks& clocks, TimelineSummary& summary) const {
+    int64_t first_ns = INT64_MAX;
     for (const auto& [clock, start] : starts_) {
-      summary.zero_ns[clock] = static_cast<int64_t>(start.first - (start.second - first_ns));
+      first_ns = std::min(first_ns, static_cast<int64_t>(start + clocks.of(clock).offset_ns));
     }
-    if (starts_.size() == 1) summary.clock_error_s = 0;
+    for (const auto& [clock, start] : starts_) {
+      summary.zero_ns[clock] =
+          static_cast<int64_t>(static_cast<uint64_t>(first_ns) - clocks.of(clock).offset_ns);
+    }
+    summary.clock_error_s = clocks.error_s;
   }
 
   uint64_t recorded_ = 0;
-  std::map<std::string, Start> starts_;
+  std::map<std::string, uint64_t> starts_;  // by clock
   std::map<Order, Chosen> chosen_;
+  HPCDIAG_FIELDS(recorded_, starts_, chosen_)
 };
 
 }  // namespace

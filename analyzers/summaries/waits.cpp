@@ -21,6 +21,7 @@ class Waits {
 
  private:
   hpcdiag::waits::Ledger ledger_;
+  HPCDIAG_FIELDS(ledger_)
 };
 
 }  // namespace

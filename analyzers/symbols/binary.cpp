@@ -100,7 +100,11 @@ Binary::Binary(const std::string& path, const std::string& build_id, int64_t sta
                    [](const Symbol& a, const Symbol& b) { return a.start < b.start; });
 }
 
+Binary::Binary(const std::string& path) : Binary(path, ElfFile(path).build_id(), INT64_MAX) {}
+
 Binary::~Binary() = default;
+
+bool Binary::has_lines() const { return debug_info_ && !debug_info_->empty(); }
 
 int64_t Binary::built_unix_s() const {
   return found() ? (file_ ? file_ : debug_file_)->modified_unix_s() : 0;

@@ -18,9 +18,11 @@ class Binary {
  public:
   // `build_id` is in hex. Without one, a file written after `started_unix_s` counts as rebuilt.
   Binary(const std::string& path, const std::string& build_id, int64_t started_unix_s);
+  explicit Binary(const std::string& path);  // whichever build is there
   ~Binary();
 
   bool found() const { return file_ != nullptr || debug_file_ != nullptr; }
+  bool has_lines() const;
   int64_t built_unix_s() const;
   InlineChain resolve(uint64_t address);  // never empty
   SiblingCalls sibling_calls(uint64_t return_address);

@@ -197,8 +197,4 @@ Tracks read_tracks(const Process& process, Symbols& symbols) {
   return Reader(process, symbols).read();
 }
 
-std::string clock_name(const Process& process) {
-  return std::string(process.text(process.info().host));
-}
-
 }  // namespace hpcdiag::timeline

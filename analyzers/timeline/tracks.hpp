@@ -51,9 +51,6 @@ struct Tracks {
 bool has_tracks(const Process& process);
 Tracks read_tracks(const Process& process, Symbols& symbols);
 
-// The same for processes whose times compare as they are.
-std::string clock_name(const Process& process);
-
 // A time of a clock that read `zero_ns` at the start of the job, counted from that start.
 inline uint64_t since(int64_t zero_ns, uint64_t time_ns) {
   const auto elapsed = static_cast<int64_t>(time_ns - static_cast<uint64_t>(zero_ns));

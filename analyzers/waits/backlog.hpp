@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzers/capture/process.hpp"
+#include "analyzers/model/fields.hpp"
 
 namespace hpcdiag::waits {
 
@@ -23,6 +24,7 @@ class Backlog {
 
   uint64_t step_ns_ = uint64_t{1} << 20;
   std::vector<int64_t> balance_;  // at each step; the last holds for ever
+  HPCDIAG_FIELDS(step_ns_, balance_)
 };
 
 }  // namespace hpcdiag::waits

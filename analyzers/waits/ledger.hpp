@@ -43,6 +43,7 @@ class Leaders {
 
  private:
   std::vector<Entry> entries_;
+  HPCDIAG_FIELDS(entries_)
 };
 
 struct Calls {

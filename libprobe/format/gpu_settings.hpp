@@ -18,7 +18,7 @@ inline constexpr const char* kGpuOffVariable = "HPCDIAG_GPU_OFF";
 inline constexpr const char* kCuptiVariable = "HPCDIAG_CUPTI_LIBRARY";
 
 // The size of one process's timeline.
-inline constexpr const char* kTimelineVariable = "HPCDIAG_GPU_TIMELINE_MB";
+inline constexpr const char* kGpuTimelineVariable = "HPCDIAG_GPU_TIMELINE_MB";
 inline constexpr uint64_t kDefaultTimelineMb = 32;
 inline constexpr uint64_t kLargestTimelineMb = 512;
 

@@ -12,7 +12,7 @@ size_t timeline_capacity() {
   constexpr size_t kBytesPerWork = sizeof(format::GpuWorkRecord) +
                                    2 * sizeof(format::GpuCallRecord) +
                                    sizeof(format::GpuSyncRecord);
-  const char* setting = std::getenv(format::kTimelineVariable);
+  const char* setting = std::getenv(format::kGpuTimelineVariable);
   std::string_view text = setting == nullptr ? "" : setting;
   const uint64_t wanted = take_number(text);
   const uint64_t megabytes =

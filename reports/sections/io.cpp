@@ -54,7 +54,7 @@ Value file_json(const IoFile& file) {
   return with_totals({{"path", or_null(file.path)}}, file.totals);
 }
 
-Value site_json(const IoSite& site) {
+Value io_site_json(const IoSite& site) {
   return with_totals({{"site", location_json(site.site)},
                       {"operation", site.operation},
                       {"path", or_null(site.path)}},
@@ -65,7 +65,7 @@ void add_io_json(const Report& report, Value::Object& members) {
   const IoSummary& io = io_of(report);
   members.emplace_back("io", with_totals({{"files", list_json(io.files, file_json)},
                                           {"files_left_out", io.files_left_out},
-                                          {"sites", list_json(io.sites, site_json)},
+                                          {"sites", list_json(io.sites, io_site_json)},
                                           {"sites_left_out", io.sites_left_out}},
                                          io.totals));
 }

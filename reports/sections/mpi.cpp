@@ -42,7 +42,7 @@ Value bin_json(const SizeBin& bin) {
       {"min_bytes", bin.min_bytes}, {"max_bytes", bin.max_bytes}, {"count", bin.count}};
 }
 
-Value site_json(const CallSite& site) {
+Value call_site_json(const CallSite& site) {
   Value::Object members = totals_json(site.totals);
   members.emplace_back("site", location_json(site.site));
   members.emplace_back("ranks", or_null(site.ranks.text()));
@@ -57,7 +57,7 @@ void add_mpi_json(const Report& report, Value::Object& members) {
                        Value::Object{{"rank_seconds", timed ? Value(mpi.rank_seconds) : Value()},
                                      {"mpi_seconds", timed ? Value(mpi.mpi_seconds) : Value()},
                                      {"calls", list_json(mpi.calls, totals_json)},
-                                     {"sites", list_json(mpi.sites, site_json)}});
+                                     {"sites", list_json(mpi.sites, call_site_json)}});
 }
 
 }  // namespace

@@ -48,7 +48,7 @@ Value function_json(const ProfileSummary::Function& hot) {
                        {"seconds", hot.seconds}};
 }
 
-Value rank_json(const ProfileSummary::Rank& rank) {
+Value rank_profile_json(const ProfileSummary::Rank& rank) {
   return Value::Object{{"rank", rank.rank},
                        {"seconds", rank.seconds},
                        {"functions", list_json(rank.functions, function_json)}};
@@ -65,7 +65,7 @@ Value profile_json(const ProfileSummary* profile) {
                        {"cpu_seconds", profile->cpu_seconds},
                        {"cost_seconds", profile->cost_seconds},
                        {"functions", list_json(profile->functions, function_json)},
-                       {"ranks", list_json(profile->ranks, rank_json)},
+                       {"ranks", list_json(profile->ranks, rank_profile_json)},
                        {"frames", list_json(profile->frames, frame_json)},
                        {"notes", list_json(profile->notes)}};
 }

@@ -7,7 +7,7 @@ namespace hpcdiag::reports {
 namespace {
 
 Value timeline_lane_json(const TimelineLane& lane) {
-  Value::Object members = lane_json(lane);
+  Value::Object members = lane_json(lane.drawn);
   members.emplace_back("cut",
                        lane.cut ? Value::List{lane.cut->start_ns, lane.cut->end_ns} : Value());
   return members;

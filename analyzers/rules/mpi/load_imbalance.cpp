@@ -66,6 +66,7 @@ class LoadImbalance {
   }
 
   profile::HotFunctions hot_;
+  HPCDIAG_FIELDS(hot_)
 };
 
 }  // namespace

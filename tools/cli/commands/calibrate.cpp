@@ -1,7 +1,4 @@
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <cstdlib>
 #include <set>
@@ -9,8 +6,8 @@
 #include "analyzers/capture/calibration_file.hpp"
 #include "analyzers/model/wording.hpp"
 #include "tools/cli/command.hpp"
+#include "tools/cli/launch/captured.hpp"
 #include "tools/cli/launch/installation.hpp"
-#include "tools/cli/launch/supervisor.hpp"
 #include "tools/cli/mpi_library.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/cli/support/execute.hpp"
@@ -20,27 +17,6 @@ namespace {
 
 constexpr const char* kDefaultFile = "hpcdiag-calibration.json";
 constexpr double kSlowestLikelyLatency = 2e-4;
-
-struct Outcome {
-  Supervisor::Ending ending;
-  std::string output;
-};
-
-Outcome launch(const Words& command) {
-  const int output = memfd_create("calibration", MFD_CLOEXEC);
-  if (output < 0)
-    throw Error(fmt::format("cannot take the launcher's output: {}", error_text(errno)));
-  fcntl(output, F_SETFL, O_APPEND);
-  Supervisor supervisor;
-  const Supervisor::Ending ending = supervisor.run_job([&] {
-    dup2(output, STDOUT_FILENO);
-    return execute(command.front(), command);
-  });
-  if (ending.start_error != 0) throw start_failure(command.front(), ending.start_error);
-  Outcome outcome{ending, read_small_file(fmt::format("/proc/self/fd/{}", output))};
-  close(output);
-  return outcome;
-}
 
 // A launcher may put a label of its own before each line.
 Words values_of(const std::string& output, const std::string& key) {
@@ -53,7 +29,7 @@ Words values_of(const std::string& output, const std::string& key) {
   return values;
 }
 
-void refuse_if_failed(const Outcome& outcome) {
+void refuse_if_failed(const Captured& outcome) {
   if (outcome.ending.signal != 0) {
     throw Error("the measurement was interrupted", kExitSignalBase + outcome.ending.signal);
   }
@@ -86,7 +62,11 @@ Calibration measure(const Arguments& arguments) {
   for (const std::string& place : mpi_library_places(arguments, command.front())) {
     command.push_back(place);
   }
-  const Outcome outcome = launch(command);
+  Supervisor supervisor;
+  const Captured outcome = run_captured(supervisor, command);
+  if (outcome.ending.start_error != 0) {
+    throw start_failure(command.front(), outcome.ending.start_error);
+  }
   refuse_if_failed(outcome);
   const Words hosts = values_of(outcome.output, "host");
   calibration.hosts = static_cast<int>(std::set(hosts.begin(), hosts.end()).size());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "analyzers/capture/clocks.hpp"
 #include "analyzers/capture/containers.hpp"
 #include "analyzers/engine/analyze.hpp"
 #include "analyzers/model/wording.hpp"
@@ -106,7 +107,7 @@ int export_trace(const Arguments& arguments) {
   TraceCoverage coverage;
   for (const ImagePlace& place : images) {
     const Process process = load_process(place);
-    const auto zero = summary->zero_ns.find(timeline::clock_name(process));
+    const auto zero = summary->zero_ns.find(clock_of(process));
     if (zero == summary->zero_ns.end()) continue;  // it has only just started
     const timeline::Tracks tracks = timeline::read_tracks(process, symbols);
     trace.add(process.rank(), process.text(process.info().host), tracks, zero->second);

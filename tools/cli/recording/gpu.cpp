@@ -18,7 +18,7 @@ void set_timeline_size(const std::string& text, JobEnvironment& environment) {
     throw Error(fmt::format("--gpu-timeline takes a number of megabytes from 1 to {}, not '{}'",
                             format::kLargestTimelineMb, text));
   }
-  environment.set(format::kTimelineVariable, text);
+  environment.set(format::kGpuTimelineVariable, text);
 }
 
 void configure_gpu(const Arguments& arguments, JobEnvironment& environment) {

@@ -1,0 +1,58 @@
+#include <fmt/core.h>
+
+#include "reports/report.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/cli/doctor/checks.hpp"
+#include "tools/cli/output.hpp"
+#include "tools/cli/support/error.hpp"
+
+namespace hpcdiag::cli {
+namespace {
+
+std::vector<Checkup> check_machine(const Arguments& arguments) {
+  Supervisor supervisor;
+  std::vector<Checkup> all = check_launchers(supervisor);
+  all.insert(all.begin(), check_probe());
+  if (all.front().state == Checkup::State::kWorks) {
+    for (Checkup& each : check_cores_and_counters(supervisor)) all.push_back(std::move(each));
+    all.push_back(check_cuda());
+  }
+  const std::optional<std::string> program = arguments.value("--program");
+  all.push_back(program ? check_program(*program)
+                        : Checkup{"program", Checkup::State::kLimited, "none was named",
+                                  "give --program FILE to check its debug information"});
+  all.push_back(check_output(arguments.value("--output").value_or(".")));
+  return all;
+}
+
+int doctor(const Arguments& arguments) {
+  constexpr std::array kStateWords = {"ok", "limited", "BROKEN"};
+  int status = kExitClean;
+  for (const Checkup& each : check_machine(arguments)) {
+    print(fmt::format("{:8} {:9} {}\n", kStateWords.at(static_cast<size_t>(each.state)),
+                      each.subject, reports::terminal_safe(each.found)));
+    if (!each.remedy.empty()) print(fmt::format("{:18} fix: {}\n", "", each.remedy));
+    if (each.state == Checkup::State::kBroken) status = kExitFinding;
+  }
+  return status;
+}
+
+}  // namespace
+
+Command doctor_command() {
+  return {.name = "doctor",
+          .summary = "Say what works on this machine, and how to get the rest",
+          .options = {{.kind = Option::Kind::kValue,
+                       .name = "--program",
+                       .help = "A program to check for debug information and static linking",
+                       .value_name = "FILE"},
+                      {.kind = Option::Kind::kValue,
+                       .name = "--output",
+                       .help = "The folder that would take the capture (default: this one)",
+                       .value_name = "DIR",
+                       .short_name = "-o"}},
+          .run = doctor,
+          .footer = "Exits 1 only if a job could not be recorded at all."};
+}
+
+}  // namespace hpcdiag::cli
