@@ -12,6 +12,8 @@
 namespace hpcdiag {
 namespace {
 
+constexpr size_t kMostImages = size_t{1} << 20;
+
 std::vector<std::string> container_names(const std::string& folder) {
   DIR* listing = opendir(folder.c_str());
   if (listing == nullptr) {
@@ -75,6 +77,12 @@ void index_container(const InputFile& file, const std::string& path, CaptureInde
       damaged = true;
       offset += sizeof header;
       continue;
+    }
+    if (index.images.size() == kMostImages) {
+      throw InputError(fmt::format(
+          "with {}, the capture has more than 1,048,576 processes. Move some of its containers to "
+          "another folder",
+          path));
     }
     const auto copy = format::CopyStamp::of(header);
     index.images.push_back({path, offset, std::min(header.length, file.size() - offset), copy.key,

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "analyzers/capture/file.hpp"
+#include "analyzers/capture/json_limits.hpp"
 #include "libprobe/format/container.hpp"
 
 namespace hpcdiag {
@@ -41,8 +42,10 @@ std::optional<Job> read_job(const std::string& folder) {
   if (file.error() == ENOENT || file.error() == ENOTDIR) return std::nullopt;
   if (!file.is_open()) refuse_job(path, std::strerror(file.error()));
   if (file.size() > kLargestManifest) refuse_job(path, "it is larger than 16 MiB");
+  const std::string text = file.text();
+  if (!within_json_limits(text)) refuse_job(path, "it has more than 16 levels or 4 million values");
   try {
-    const json manifest = json::parse(file.text());
+    const json manifest = json::parse(text);
     if (manifest.at("format").get<uint64_t>() > format::kFormatVersion) {
       throw InputError(
           fmt::format("{} was written by a later hpcdiag. Read it with that version", folder));

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "analyzers/capture/file.hpp"
+#include "analyzers/capture/json_limits.hpp"
 
 namespace hpcdiag {
 namespace {
@@ -18,8 +19,10 @@ constexpr const char* kCacheFile = "/symbols.json";
 SymbolCache read_symbol_cache(const std::string& folder) {
   const InputFile file(folder + kCacheFile);
   if (!file.is_open() || file.size() > kLargestCache) return {};
+  const std::string text = file.text();
+  if (!within_json_limits(text)) return {};
   try {
-    const json document = json::parse(file.text());
+    const json document = json::parse(text);
     if (document.at("version").get<int>() != kCacheVersion) return {};
     SymbolCache cache;
     for (const json& module : document.at("modules")) {

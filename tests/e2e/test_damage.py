@@ -67,7 +67,7 @@ def image_header(length):
 
 
 @pytest.mark.parametrize("content, size, status, message", [
-    (image_header(64) * 300_000, 0, 2, "more than 262,144 processes"),
+    (image_header(64) * 1_100_000, 0, 2, "more than 1,048,576 processes"),
     (image_header(1 << 30), 1 << 30, 2, "more memory than"),
     (image_header(1 << 40), 1 << 40, 3, "damaged"),
 ], ids=["many", "large", "sparse"])

@@ -176,6 +176,10 @@ int main(int argc, char** argv) {
   } catch (const Error& error) {
     say(error.what());
     return error.status();
+  } catch (const std::bad_alloc&) {
+    say("this input needs more memory than the process may have. Raise the limit (ulimit -v), or "
+        "use a compute node");
+    return kExitBadInput;
   } catch (const std::exception& error) {
     say(error.what());
     return kExitBadInput;
