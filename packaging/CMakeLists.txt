@@ -18,7 +18,12 @@ install(DIRECTORY ${share}/man ${share}/bash-completion ${share}/modulefiles DES
 install(FILES cmake/hpcdiagConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/hpcdiagConfigVersion.cmake
         DESTINATION lib/cmake/hpcdiag)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/hpcdiag)
-install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/hpcdiag RENAME copyright)
+file(READ ${PROJECT_SOURCE_DIR}/LICENSE licence)
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/copyright "${licence}
+The command embeds uPlot (https://github.com/leeoniya/uPlot), by Leon Sorokin, under the MIT
+licence. Every HTML report that it writes carries uPlot's own notice.
+")
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/copyright DESTINATION share/doc/hpcdiag)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/hpcdiag)
 install(DIRECTORY ci DESTINATION share/doc/hpcdiag/packaging USE_SOURCE_PERMISSIONS)
 

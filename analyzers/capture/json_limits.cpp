@@ -6,7 +6,8 @@ bool within_json_limits(std::string_view text) {
   size_t depth = 0;
   size_t values = 0;
   bool in_string = false;
-  for (size_t at = 0; at < text.size() && depth <= kDeepestJson && values <= kMostJsonValues; ++at) {
+  for (size_t at = 0; at < text.size() && depth <= kDeepestJson && values <= kMostJsonValues;
+       ++at) {
     const char letter = text[at];
     if (letter == '"') {
       in_string = !in_string;

@@ -3,9 +3,9 @@
 
 #include <functional>
 
-#include "analyzers/model/fields.hpp"
 #include "analyzers/cpu/launch_line.hpp"
 #include "analyzers/framework/rule.hpp"
+#include "analyzers/model/fields.hpp"
 
 namespace hpcdiag::cpu {
 

@@ -5,9 +5,9 @@
 #include <set>
 #include <tuple>
 
-#include "analyzers/model/fields.hpp"
 #include "analyzers/capture/containers.hpp"
 #include "analyzers/capture/job.hpp"
+#include "analyzers/model/fields.hpp"
 #include "analyzers/model/report.hpp"
 #include "analyzers/symbols/symbols.hpp"
 
@@ -66,7 +66,8 @@ class Completeness {
   std::map<std::pair<Fault, std::string>, RankSet> faults_;
   std::map<format::Evidence, uint64_t> lost_;
   std::map<std::pair<format::Evidence, std::string>, RankSet> notes_;
-  HPCDIAG_FIELDS(processes_, uses_, first_unix_ns_, last_unix_ns_, hosts_, uncollected_hosts_, mpi_libraries_, damaged_files_, arguments_, worlds_, faults_, lost_, notes_)
+  HPCDIAG_FIELDS(processes_, uses_, first_unix_ns_, last_unix_ns_, hosts_, uncollected_hosts_,
+                 mpi_libraries_, damaged_files_, arguments_, worlds_, faults_, lost_, notes_)
 };
 
 }  // namespace hpcdiag

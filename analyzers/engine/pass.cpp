@@ -67,9 +67,11 @@ Harvest work_and_reduce(const Task& task, Peers& peers, Symbols& symbols,
                         const Progress& progress) {
   Harvest own{{}, why_unreadable(task, peers.rank())};
   try {
-    if (own.failure.empty()) own.pass = visit_share(task.images, task.with_plain, symbols, progress);
+    if (own.failure.empty())
+      own.pass = visit_share(task.images, task.with_plain, symbols, progress);
   } catch (const std::exception& error) {
-    own.failure = fmt::format("rank {} could not analyse its share: {}", peers.rank(), error.what());
+    own.failure =
+        fmt::format("rank {} could not analyse its share: {}", peers.rank(), error.what());
   }
   for (int step = 1; step < peers.size(); step *= 2) {
     if ((peers.rank() & step) != 0) {

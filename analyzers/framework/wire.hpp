@@ -38,10 +38,10 @@ template <class T, class Visitor>
 void visit_members(T& object, Visitor& visitor) {
   constexpr size_t kCount = count_members<T>();
   static_assert(kCount <= 24 && (kCount > 0 || std::is_empty_v<T>), "give it HPCDIAG_FIELDS");
-#define HPCDIAG_BIND(count, ...)    \
+#define HPCDIAG_BIND(count, ...)     \
   if constexpr (kCount == (count)) { \
-    auto& [__VA_ARGS__] = object;   \
-    visitor(__VA_ARGS__);           \
+    auto& [__VA_ARGS__] = object;    \
+    visitor(__VA_ARGS__);            \
   }
   HPCDIAG_BIND(1, a)
   HPCDIAG_BIND(2, a, b)
@@ -116,7 +116,9 @@ class Wire {
   template <class Table>
   void carry_table(Table& table) {
     using Key = typename Table::key_type;
-    constexpr bool kIsMap = requires { typename Table::mapped_type; };
+    constexpr bool kIsMap = requires {
+      typename Table::mapped_type;
+    };
     const size_t size = carry_size(table.size());
     if (!unpacking_) {
       for (auto& entry : table) {
@@ -133,7 +135,8 @@ class Wire {
       Key key{};
       carry(key);
       if constexpr (kIsMap) {
-        carry(table.emplace_hint(table.end(), std::move(key), typename Table::mapped_type{})->second);
+        carry(
+            table.emplace_hint(table.end(), std::move(key), typename Table::mapped_type{})->second);
       } else {
         table.insert(table.end(), std::move(key));
       }

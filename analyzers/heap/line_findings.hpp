@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
-#include "analyzers/model/fields.hpp"
 #include "analyzers/framework/rule.hpp"
 #include "analyzers/heap/growth.hpp"
+#include "analyzers/model/fields.hpp"
 #include "libprobe/format/objects.hpp"
 
 namespace hpcdiag {

@@ -32,7 +32,8 @@ struct Tally {
   std::map<format::ObjectKind, uint64_t> kinds;
   std::set<Location> candidates;
   bool shared_handle_guess = false;
-  HPCDIAG_FIELDS(blame, wrapper, ranks, count, largest, created, rises, flags, functions, kinds, candidates, shared_handle_guess)
+  HPCDIAG_FIELDS(blame, wrapper, ranks, count, largest, created, rises, flags, functions, kinds,
+                 candidates, shared_handle_guess)
 };
 
 class Tallies {

@@ -245,7 +245,8 @@ class Profile {
   uint64_t cost_ns_ = 0;
   RankSet stopped_;
   bool lacks_callers_ = false;
-  HPCDIAG_FIELDS(messages_, functions_, tree_, samples_, sampled_ns_, cpu_ns_, cost_ns_, stopped_, lacks_callers_)
+  HPCDIAG_FIELDS(messages_, functions_, tree_, samples_, sampled_ns_, cpu_ns_, cost_ns_, stopped_,
+                 lacks_callers_)
 };
 
 }  // namespace

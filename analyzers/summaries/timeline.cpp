@@ -31,7 +31,8 @@ std::vector<TimelineLane> lanes_of(const Track& track) {
     if (depth == lanes.size())
       lanes.push_back({{depth == 0 ? track.title : "inside", {}}, track.cut});
     const uint64_t length = slice.end_ns - slice.start_ns;
-    lanes[depth].drawn.blocks.push_back({slice.start_ns, length, length, 1, slice.label, slice.kind});
+    lanes[depth].drawn.blocks.push_back(
+        {slice.start_ns, length, length, 1, slice.label, slice.kind});
   }
   return lanes;
 }

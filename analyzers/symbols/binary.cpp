@@ -104,7 +104,9 @@ Binary::Binary(const std::string& path) : Binary(path, ElfFile(path).build_id(),
 
 Binary::~Binary() = default;
 
-bool Binary::has_lines() const { return debug_info_ && !debug_info_->empty(); }
+bool Binary::has_lines() const {
+  return debug_info_ && !debug_info_->empty();
+}
 
 int64_t Binary::built_unix_s() const {
   return found() ? (file_ ? file_ : debug_file_)->modified_unix_s() : 0;

@@ -1,6 +1,8 @@
-// The JSON report. Each section adds its own member in sections/<name>.d.ts.
+// Each section adds its own member in sections/<name>.d.ts. `npm run schema` publishes them.
+
+/** What `hpcdiag report --format json` writes. Members may be added, but are never renamed. */
 interface HpcReport {
-  schema: number;
+  schema: 1;
 }
 
 type Severity = "error" | "warning" | "note";

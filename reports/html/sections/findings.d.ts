@@ -1,17 +1,25 @@
-interface Finding {
+interface FindingBrief {
   rule: string;
   severity: Severity;
   summary: string;
+  /** Ranges, such as "0-3,7". */
   ranks: string | null;
   site: Site | null;
+  /** Summed over ranks. */
+  count: number | null;
+  /** The same in a run with moved lines or another number of ranks. */
+  fingerprint: string;
+}
+
+interface Finding extends FindingBrief {
   source_line: string | null;
   stack: Site[];
-  count: number | null;
+  /** `seconds` is the wall time that the fix is predicted to save. `bytes` is summed over ranks. */
   cost: { seconds: number | null; bytes: number | null; text: string | null };
   fix: string | null;
   remedy: string | null;
   notes: string[];
-  evidence: Record<string, unknown>;
+  evidence: { [name: string]: unknown };
   explained_by: string | null;
   explained_by_index: number | null;
 }

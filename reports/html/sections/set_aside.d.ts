@@ -1,7 +1,5 @@
-interface SetAsideFinding {
-  rule: string;
-  severity: "error" | "warning" | "note";
-  summary: string;
+interface SetAsideFinding extends FindingBrief {
+  by: "suppression" | "threshold" | "baseline";
   reason: string;
 }
 

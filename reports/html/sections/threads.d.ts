@@ -42,7 +42,7 @@ interface RankCpu {
   delay_s: number;
   involuntary_switches: number;
   ipc: number | null;
-  counters: Record<string, number>;
+  counters: { [name: string]: number };
 }
 
 interface ThreadHistory extends ThreadPool {
@@ -71,7 +71,7 @@ interface HpcReport {
     ranks: RankCpu[];
     threads: ThreadHistory[];
     counters: { name: string; value: number | null; unavailable: string | null }[];
-    variables: Record<string, string>;
+    variables: { [name: string]: string };
   };
   openmp: {
     region_count: number;

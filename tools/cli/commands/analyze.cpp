@@ -32,7 +32,8 @@ class MpiPeers final : public Peers {
     size_t length = 0;
     mpi_.receive(&length, sizeof length, peer);
     std::string bytes(length, '\0');
-    for (size_t at = 0; at < length; at += kPiece) mpi_.receive(&bytes[at], piece(length, at), peer);
+    for (size_t at = 0; at < length; at += kPiece)
+      mpi_.receive(&bytes[at], piece(length, at), peer);
     return bytes;
   }
 

@@ -127,7 +127,8 @@ std::vector<Checkup> check_cores_and_counters(Supervisor& supervisor) {
   const std::string helper = parent_folder(installed_file("libhpcdiag.so")) + "/hpcdiag-host";
   const Captured told = run_captured(supervisor, {helper, "/dev/stdout"});
   if (told.output.size() != sizeof(Description)) {
-    return {{"cores", kLimited, fmt::format("{} failed, with status {}", helper, told.ending.status),
+    return {{"cores", kLimited,
+             fmt::format("{} failed, with status {}", helper, told.ending.status),
              "load the hwloc and PAPI that hpcdiag was built with, or build it again here"}};
   }
   const auto host = std::make_unique<Description>();
@@ -152,11 +153,13 @@ Checkup check_cuda() {
   const auto start = reinterpret_cast<int (*)(unsigned)>(dlsym(driver, "cuInit"));
   const auto count = reinterpret_cast<int (*)(int*)>(dlsym(driver, "cuDeviceGetCount"));
   int devices = 0;
-  if (start == nullptr || count == nullptr || start(0) != 0 || count(&devices) != 0 || devices < 1) {
+  if (start == nullptr || count == nullptr || start(0) != 0 || count(&devices) != 0 ||
+      devices < 1) {
     return {"CUDA", kLimited, "the collector is built, but the CUDA driver offers no device",
             "run doctor in an allocation that has a GPU, and check CUDA_VISIBLE_DEVICES"};
   }
-  return {"CUDA", kWorks, "the collector is built, and the driver offers " + plural(devices, "device")};
+  return {"CUDA", kWorks,
+          "the collector is built, and the driver offers " + plural(devices, "device")};
 }
 
 Checkup check_program(const std::string& name) {
@@ -186,10 +189,10 @@ Checkup check_output(const std::string& folder) {
   }
   constexpr double kLeastRoom = 100e6;
   const double room = static_cast<double>(system.f_bavail) * static_cast<double>(system.f_frsize);
-  const std::string found = fmt::format(
-      "{} has {} free, and is {}", there, bytes_text(room),
-      format::may_be_shared(there.c_str()) ? "taken as shared: each node stages its records"
-                                           : "this host's own: other nodes may not see it");
+  const std::string found = fmt::format("{} has {} free, and is {}", there, bytes_text(room),
+                                        format::may_be_shared(there.c_str())
+                                            ? "taken as shared: each node stages its records"
+                                            : "this host's own: other nodes may not see it");
   if (room >= kLeastRoom) return {"output", kWorks, found};
   return {"output", kLimited, found, "make room, or give 'run' another folder with -o"};
 }

@@ -12,7 +12,8 @@ namespace hpcdiag::cli {
 Captured run_captured(Supervisor& supervisor, const Words& command) {
   const int output = memfd_create("output", MFD_CLOEXEC);
   if (output < 0) {
-    throw Error(fmt::format("cannot take the output of {}: {}", command.front(), error_text(errno)));
+    throw Error(
+        fmt::format("cannot take the output of {}: {}", command.front(), error_text(errno)));
   }
   fcntl(output, F_SETFL, O_APPEND);
   const Supervisor::Ending ending = supervisor.run_job([&] {

@@ -10,7 +10,6 @@ class Hpcdiag(CMakePackage):
     version("0.1.0")
 
     variant("cuda", default=False, description="Record CUDA through CUPTI")
-    variant("papi", default=True, description="Read hardware counters")
 
     depends_on("c", type="build")
     depends_on("cxx", type="build")
@@ -22,11 +21,12 @@ class Hpcdiag(CMakePackage):
     depends_on("elfutils")
     depends_on("fmt@9:")
     depends_on("hwloc@2:")
+    depends_on("libpfm4")
+    depends_on("papi")
     depends_on("sqlite")
     depends_on("tomlplusplus@3:")
     depends_on("zlib-api")
     depends_on("cuda@12:", when="+cuda")
-    depends_on("papi", when="+papi")
 
     conflicts("%gcc@:11", msg="hpcdiag is C++20, and is tested from GCC 12")
 
