@@ -46,7 +46,7 @@ uint64_t skip_to_image(const InputFile& file, uint64_t offset, bool& skipped_dat
       }
       if (std::memcmp(&bytes[at], kZeros.data(), size) != 0) skipped_data = true;
     }
-    offset += length;
+    offset = file.skip_hole(offset + length);
   }
   return file.size();
 }

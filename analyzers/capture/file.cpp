@@ -48,6 +48,12 @@ std::string InputFile::text() const {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
+uint64_t InputFile::skip_hole(uint64_t offset) const {
+  const off_t data = lseek(descriptor_, static_cast<off_t>(offset), SEEK_DATA);
+  if (data >= 0) return static_cast<uint64_t>(data);
+  return errno == ENXIO ? size_ : offset;
+}
+
 int replace_file(const std::string& path, std::string_view content) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);

@@ -24,6 +24,8 @@ class InputFile {
   // Shorter at the end of the file, or after an error.
   std::vector<std::byte> read(uint64_t offset, uint64_t length) const;
   std::string text() const;
+  // Where the hole at `offset` ends, or `offset` if there is none.
+  uint64_t skip_hole(uint64_t offset) const;
 
  private:
   int descriptor_;

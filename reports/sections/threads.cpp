@@ -13,7 +13,9 @@ namespace hpcdiag::reports {
 namespace {
 
 constexpr size_t kLayoutsInText = 3;
-constexpr size_t kLayoutsInJson = 32;
+constexpr size_t kLayoutsInJson = 16;
+constexpr size_t kPlacesInJson = 256;
+constexpr size_t kRanksInJson = 1000;
 constexpr size_t kCoreRowsInText = 6;
 constexpr size_t kCoresInLine = 64;
 constexpr size_t kOpenMpRegionsInJson = 200;
@@ -182,13 +184,18 @@ Value layout_json(const CpuSummary& cpu, const CoreLayout& layout) {
     return Value::List{window.start_s + window.length_s / 2, window.runnable, window.cpu,
                        window.spin_cpu};
   };
+  Value::List places;
+  for (size_t at = 0; at < std::min(host.places.size(), kPlacesInJson); ++at) {
+    places.push_back(rank_place_json(host.places[at]));
+  }
   return Value::Object{{"hosts", list_json(layout.names)},
                        {"ranks", layout.ranks.text()},
                        {"hardware", cores.empty() ? Value() : Value(hardware_text(cores))},
                        {"simulated", host.simulated},
                        {"quota_cpus", host.quota ? Value(host.quota->cpus) : Value()},
                        {"cores", cells},
-                       {"places", list_json(host.places, rank_place_json)},
+                       {"place_count", uint64_t{host.places.size()}},
+                       {"places", places},
                        {"load", list_json(host.load, window_json)}};
 }
 
@@ -199,6 +206,19 @@ Value rank_cpu_json(const RankCpu& rank) {
                        {"involuntary_switches", rank.involuntary_switches},
                        {"ipc", or_null(rank.ipc)},
                        {"counters", Value::Object(rank.counters.begin(), rank.counters.end())}};
+}
+
+// Of a large job, those with the least and the most CPU time, and those that queued longest.
+std::vector<RankCpu> outlying_ranks(std::vector<RankCpu> ranks) {
+  if (ranks.size() <= kRanksInJson) return ranks;
+  constexpr std::ptrdiff_t kQuarter = kRanksInJson / 4;
+  std::ranges::stable_sort(ranks, {}, &RankCpu::cpu_s);
+  std::rotate(ranks.begin(), ranks.end() - kQuarter, ranks.end());
+  std::ranges::stable_sort(ranks.begin() + 2 * kQuarter, ranks.end(), std::greater{},
+                           &RankCpu::delay_s);
+  ranks.resize(kRanksInJson);
+  std::ranges::stable_sort(ranks, {}, &RankCpu::rank);
+  return ranks;
 }
 
 Value thread_history_json(const ThreadHistory& thread) {
@@ -249,7 +269,8 @@ void add_threads_json(const Report& report, Value::Object& members) {
       "cpu",
       Value::Object{{"layout_count", uint64_t{cpu.layouts.size()}},
                     {"layouts", layouts},
-                    {"ranks", list_json(cpu.ranks, rank_cpu_json)},
+                    {"rank_count", uint64_t{cpu.ranks.size()}},
+                    {"ranks", list_json(outlying_ranks(cpu.ranks), rank_cpu_json)},
                     {"threads", list_json(cpu.threads, thread_history_json)},
                     {"counters", list_json(cpu.counters, counter_json)},
                     {"variables", Value::Object(cpu.variables.begin(), cpu.variables.end())}});

@@ -134,7 +134,7 @@ TEST(Completeness, SaysHowEachRankEnded) {
   EXPECT_PRED2(has, problems, "rank 0 aborted with code 7");
   EXPECT_PRED2(has, problems, "in MPI_Recv at app.py:12");
   EXPECT_PRED2(has, problems, "No space left");
-  EXPECT_PRED2(has, problems, "rank 3 used an MPI that");
+  EXPECT_PRED2(has, problems, "rank 3 used an MPI whose ABI");
 }
 
 TEST(Completeness, PlainProcessIsAJobUnlessRanksWereExpected) {

@@ -14,8 +14,12 @@ interface GpuDevice {
   rank: number;
   device: number;
   name: string | null;
+  uuid: string | null;
   streams: number;
   kernels: number;
+  copies: number;
+  copied_bytes: number;
+  memsets: number;
   span_ns: number;
   busy_ns: number;
   overlap_ns: number;

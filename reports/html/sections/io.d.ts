@@ -16,11 +16,13 @@ interface IoSite extends IoFile {
   operation: string;
 }
 
+interface JobIo extends IoTotals {
+  files: IoFile[];
+  files_left_out: number;
+  sites: IoSite[];
+  sites_left_out: number;
+}
+
 interface HpcReport {
-  io: IoTotals & {
-    files: IoFile[];
-    files_left_out: number;
-    sites: IoSite[];
-    sites_left_out: number;
-  };
+  io: JobIo;
 }

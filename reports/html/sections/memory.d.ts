@@ -25,6 +25,14 @@ interface HeapSummary {
   holders: HeapHolder[];
 }
 
+/** Of the rank that grew most after warm-up. */
+interface RankGrowth {
+  rank: number;
+  bytes: number;
+  resident_bytes: number;
+  cause: "none" | "levelled-off" | "first-touch" | "unknown" | "allocations" | "fragmentation" | "unfollowed";
+}
+
 interface HpcReport {
-  memory: { peak_resident_bytes: number | null; ranks: RankMemory[]; heap: HeapSummary | null };
+  memory: { peak_resident_bytes: number | null; ranks: RankMemory[]; growth: RankGrowth | null; heap: HeapSummary | null };
 }

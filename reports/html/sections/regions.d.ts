@@ -11,11 +11,20 @@ interface RegionTotals {
   unreleased: { requests: number | null; handles: number | null; bytes: number | null };
 }
 
+interface UnbalancedRegion {
+  kind: "stray-end" | "closed-by-outer" | "never-ended";
+  name: string;
+  site: Site | null;
+  ranks: string;
+  count: number;
+  message: string;
+}
+
 interface HpcReport {
   regions?: {
     list: RegionTotals[];
     has_more: boolean;
     bytes_sampled: boolean;
-    warnings: { message: string }[];
+    warnings: UnbalancedRegion[];
   };
 }

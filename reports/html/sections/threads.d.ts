@@ -31,6 +31,7 @@ interface CoreLayout {
   simulated: boolean;
   quota_cpus: number | null;
   cores: CoreCell[];
+  place_count: number;
   places: RankPlace[];
   /** Seconds, then threads: runnable, running, spinning. */
   load: number[][];
@@ -68,6 +69,7 @@ interface HpcReport {
   cpu: {
     layout_count: number;
     layouts: CoreLayout[];
+    rank_count: number;
     ranks: RankCpu[];
     threads: ThreadHistory[];
     counters: { name: string; value: number | null; unavailable: string | null }[];

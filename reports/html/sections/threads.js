@@ -45,7 +45,7 @@
   }
 
   /** @param {CoreLayout} layout */
-  function layoutView({ hosts, hardware, simulated, quota_cpus: quota, cores, places, load }) {
+  function layoutView({ hosts, hardware, simulated, quota_cpus: quota, cores, place_count: count, places, load }) {
     const series = ["Runnable", "Running", "Spinning"].map((name, index) =>
       ({ name, points: load.map((window) => /** @type {XY} */ ([window[0], window[index + 1]])) }));
     const render = () => html("div", { class: "flow" },
@@ -53,6 +53,7 @@
         hardware ?? "The cores are unknown", simulated && " (simulated)", quota !== null && `, with a quota of ${quota} CPUs`,
         ". Each box is a core, with its busy threads and their ranks; a filled box has too many, and a dashed one is not the job's."),
       coreMap(cores),
+      count > places.length && html("p", { class: "muted" }, `The first ${places.length} of ${formatCount(count)} ranks are listed.`),
       html("div", { class: "columns" },
         dataTable([
           figure("Rank", (place) => place.rank, String),
@@ -74,7 +75,7 @@
   }
 
   /** @param {HpcReport["cpu"]} cpu */
-  function ranksView({ ranks, counters }) {
+  function ranksView({ rank_count: count, ranks, counters }) {
     /** @type {Column<RankCpu>[]} */
     const columns = [figure("Rank", (row) => row.rank, String), ...usageColumns()];
     if (ranks.some(({ ipc }) => ipc !== null)) columns.push(figure("IPC", (row) => row.ipc, (ipc) => ipc.toFixed(2)));
@@ -83,6 +84,8 @@
     }
     const missing = counters.filter(({ unavailable }) => unavailable).map(({ name, unavailable }) => `${name} (${unavailable})`);
     return html("div", { class: "flow" }, dataTable(columns, ranks, ROWS),
+      count > ranks.length && html("p", { class: "muted" },
+        `${formatCount(ranks.length)} of ${formatCount(count)} ranks: those with the least and the most CPU time, and those queued longest.`),
       missing.length > 0 && html("p", { class: "muted" }, `Unavailable: ${missing.join(", ")}.`));
   }
 
