@@ -15,7 +15,8 @@ SMALL = {"solvers": 2, "timeline_bytes": 4096}
 
 
 def found(report):
-    return {(finding["rule"], finding["ranks"]) for finding in report.findings()}
+    return {(finding["rule"], finding["evidence"].get("late_ranks", finding["ranks"]))
+            for finding in report.findings()}
 
 
 def shared_report(hpcdiag, mpi, capture, ranks=3):

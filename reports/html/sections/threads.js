@@ -45,14 +45,26 @@
   }
 
   /** @param {CoreLayout} layout */
-  function layoutView({ hosts, hardware, simulated, quota_cpus: quota, cores, place_count: count, places, load }) {
-    const series = ["Runnable", "Running", "Spinning"].map((name, index) =>
-      ({ name, points: load.map((window) => /** @type {XY} */ ([window[0], window[index + 1]])) }));
-    const render = () => html("div", { class: "flow" },
+  function hostMap({ hardware, simulated, quota_cpus: quota, cores }) {
+    return html("div", { class: "flow" },
       html("p", { class: "muted" },
         hardware ?? "The cores are unknown", simulated && " (simulated)", quota !== null && `, with a quota of ${quota} CPUs`,
         ". Each box is a core, with its busy threads and their ranks; a filled box has too many, and a dashed one is not the job's."),
-      coreMap(cores),
+      coreMap(cores));
+  }
+
+  /** @param {CoreLayout} layout */
+  function loadPlot({ hosts, load }) {
+    const series = ["Runnable", "Running", "Spinning"].map((name, index) =>
+      ({ name, points: load.map((window) => /** @type {XY} */ ([window[0], window[index + 1]])) }));
+    return load.length > 1 && timePlot({ label: `Threads on ${hosts[0]} over time`, series, yTitle: "Threads", yUnit: "count" });
+  }
+
+  /** @param {CoreLayout} layout */
+  function layoutView(layout) {
+    const { hosts, place_count: count, places } = layout;
+    const render = () => html("div", { class: "flow" },
+      hostMap(layout),
       count > places.length && html("p", { class: "muted" }, `The first ${places.length} of ${formatCount(count)} ranks are listed.`),
       html("div", { class: "columns" },
         dataTable([
@@ -61,7 +73,7 @@
           figure("Busy threads", (place) => place.busy_threads, formatCount),
           { title: "Threads made", cell: makers },
         ], places, ROWS),
-        load.length > 1 && timePlot({ label: `Threads on ${hosts[0]} over time`, series, yTitle: "Threads", yUnit: "count" })));
+        loadPlot(layout)));
     return { name: hosts.length > 1 ? `${hosts[0]} and ${formatCount(hosts.length - 1)} like it` : hosts[0], render };
   }
 
@@ -160,6 +172,36 @@
         figure("Calls", (row) => row.count, formatCount),
       ], changes, ROWS));
   }
+
+  /**
+   * @param {Finding} finding
+   * @param {HpcReport} report
+   */
+  function layoutOf({ ranks }, { cpu }) {
+    return cpu.layouts.find((layout) => hasRank(layout.ranks, parseInt(ranks ?? "0", 10)));
+  }
+
+  registerProof(["bad-binding", "cpu-quota", "idle-cores", "oversubscription", "spinning-waiters"], (finding, report) => {
+    const layout = layoutOf(finding, report);
+    return layout ? captioned(`The cores of ${layout.hosts[0]}`, hostMap(layout)) : null;
+  });
+
+  registerProof(["cpu-quota", "oversubscription", "serial-phase", "spinning-waiters"], (finding, report) => {
+    const layout = layoutOf(finding, report);
+    const plot = layout && loadPlot(layout);
+    return plot ? captioned(`The job's threads on ${layout.hosts[0]}`, plot) : null;
+  });
+
+  registerProof(["openmp-imbalance"], ({ site }, { openmp }) => {
+    const region = openmp.regions.find((row) => row.site.address === site?.address && row.site.library === site?.library);
+    if (!region?.barrier_wait_s) return null;
+    const { barrier_wait_s: waits, seconds } = region;
+    return captioned("Each thread's wait at the region's barriers", dataTable([
+      figure("Thread", ([thread]) => thread, String),
+      figure("Waiting", ([, wait]) => wait, formatSeconds),
+      { title: "Of the region's time", cell: ([, wait]) => shareBar(wait / seconds) },
+    ], [...waits.entries()], ROWS));
+  });
 
   registerSection({
     id: "threads",

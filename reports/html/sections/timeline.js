@@ -76,7 +76,7 @@
 
   registerProof([
     "deadlock", "late-receiver", "late-sender", "launcher-mismatch", "load-imbalance", "message-flood", "missing-finalize",
-    "redundant-barrier", "small-messages", "unmatched-message",
+    "redundant-barrier", "serial-phase", "small-messages", "unmatched-message",
   ], callsInTime);
 
   registerSection({
