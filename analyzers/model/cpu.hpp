@@ -140,6 +140,8 @@ struct CpuSummary {
   std::vector<OpenMpRegion> regions;   // longest first
   std::vector<TeamSizeChange> team_size_changes;
   std::vector<CounterTotal> counters;
+  RankSet crowded_out;          // on hosts whose cores other programs took
+  double most_crowded_out = 0;  // the share of runnable time spent queued, on the worst of them
   // Of the lowest rank.
   std::map<std::string, std::string> variables;
   std::string launcher;

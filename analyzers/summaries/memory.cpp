@@ -73,8 +73,13 @@ class Memory {
     const std::vector<Sample> anonymous = program_bytes(process, format::kAnonymousBytes);
     Shown shown{{process.rank(), curve(process, resident), curve(process, anonymous), {}}, {}};
     for (uint32_t kind = 0; kind < format::kObjectKinds; ++kind) {
-      const std::vector<Sample> live = process.series(format::kLiveObjects, kind);
+      std::vector<Sample> live = process.series(format::kLiveObjects, kind);
       if (highest(live) == 0) continue;
+      // A kind's series starts with its first object.
+      const auto start = std::ranges::lower_bound(resident, live[0].time_ns, {}, &Sample::time_ns);
+      std::vector<Sample> before(resident.begin(), start);
+      for (Sample& sample : before) sample.value = 0;
+      live.insert(live.begin(), before.begin(), before.end());
       shown.memory.live_objects.push_back(
           {std::string(words_for(static_cast<format::ObjectKind>(kind)).many),
            curve(process, live)});

@@ -7,7 +7,7 @@
 namespace hpcdiag::summaries {
 namespace {
 
-constexpr size_t kRanksListed = 4096;
+constexpr size_t kRanksListed = 1024;
 constexpr size_t kRanksWithThreads = 2;
 constexpr size_t kThreadsOfRank = 256;
 constexpr size_t kStepsOfThread = 32;
@@ -76,6 +76,28 @@ void find_layouts(CpuSummary& cpu) {
   }
 }
 
+// Queueing while the job's own threads fit on their cores is the doing of other programs.
+void find_crowded_out(CpuSummary& cpu) {
+  constexpr double kLeastShare = 0.25;
+  constexpr double kLeastQueuedS = 0.5;
+  constexpr double kJitter = 1.05;
+  for (const HostCpu& host : cpu.hosts) {
+    if (host.quota && host.quota->throttled_periods > 0) continue;
+    double runnable_s = 0;
+    double queued_s = 0;
+    for (const LoadWindow& window : host.load) {
+      runnable_s += window.runnable * window.length_s;
+      if (window.runnable <= kJitter * host.cpus &&
+          window.demand <= kJitter * window.cores_in_masks) {
+        queued_s += (window.runnable - window.cpu) * window.length_s;
+      }
+    }
+    if (queued_s < std::max(kLeastQueuedS, kLeastShare * runnable_s)) continue;
+    cpu.crowded_out.merge(host.ranks);
+    cpu.most_crowded_out = std::max(cpu.most_crowded_out, queued_s / runnable_s);
+  }
+}
+
 class Cpu {
  public:
   void visit(const Process& process, Symbols& symbols) {
@@ -131,6 +153,7 @@ class Cpu {
       return a.places[0].rank < b.places[0].rank;
     });
     find_layouts(cpu);
+    find_crowded_out(cpu);
     for (const auto& [order, rank] : ranks_) cpu.ranks.push_back(rank);
     for (const auto& [order, threads] : threads_) {
       cpu.threads.insert(cpu.threads.end(), threads.begin(), threads.end());

@@ -15,7 +15,6 @@ namespace {
 constexpr size_t kLayoutsInText = 3;
 constexpr size_t kLayoutsInJson = 16;
 constexpr size_t kPlacesInJson = 256;
-constexpr size_t kRanksInJson = 1000;
 constexpr size_t kCoreRowsInText = 6;
 constexpr size_t kCoresInLine = 64;
 constexpr size_t kOpenMpRegionsInJson = 200;
@@ -133,6 +132,14 @@ void write_counters(const CpuSummary& cpu, TextWriter& out) {
     out.summary_line(at == 0 ? "counters" : "", parts[at]);
 }
 
+std::string crowded_out_text(const CpuSummary& cpu) {
+  if (cpu.crowded_out.empty()) return "";
+  return fmt::format(
+      "other programs were using the cores of {}, whose threads queued for up to {} of their time. "
+      "That inflates every time and wait here",
+      ranks_text(cpu.crowded_out), percent_text(cpu.most_crowded_out));
+}
+
 void write_threads_text(const Report& report, TextWriter& out) {
   const CpuSummary& cpu = cpu_of(report);
   for (size_t at = 0; at < std::min(cpu.layouts.size(), kLayoutsInText); ++at) {
@@ -149,6 +156,7 @@ void write_threads_text(const Report& report, TextWriter& out) {
         "", "busy threads on each core: '.' none, '-' under 1, '+' over 9, 'x' not the job's",
         Style::kFaint);
   }
+  if (!cpu.crowded_out.empty()) out.summary_line("", crowded_out_text(cpu));
   write_counters(cpu, out);
 }
 
@@ -208,19 +216,6 @@ Value rank_cpu_json(const RankCpu& rank) {
                        {"counters", Value::Object(rank.counters.begin(), rank.counters.end())}};
 }
 
-// Of a large job, those with the least and the most CPU time, and those that queued longest.
-std::vector<RankCpu> outlying_ranks(std::vector<RankCpu> ranks) {
-  if (ranks.size() <= kRanksInJson) return ranks;
-  constexpr std::ptrdiff_t kQuarter = kRanksInJson / 4;
-  std::ranges::stable_sort(ranks, {}, &RankCpu::cpu_s);
-  std::rotate(ranks.begin(), ranks.end() - kQuarter, ranks.end());
-  std::ranges::stable_sort(ranks.begin() + 2 * kQuarter, ranks.end(), std::greater{},
-                           &RankCpu::delay_s);
-  ranks.resize(kRanksInJson);
-  std::ranges::stable_sort(ranks, {}, &RankCpu::rank);
-  return ranks;
-}
-
 Value thread_history_json(const ThreadHistory& thread) {
   Value::Object members = pool_json(thread.totals);
   const auto step_json = [](const ThreadHistory::Step& step) {
@@ -269,8 +264,8 @@ void add_threads_json(const Report& report, Value::Object& members) {
       "cpu",
       Value::Object{{"layout_count", uint64_t{cpu.layouts.size()}},
                     {"layouts", layouts},
-                    {"rank_count", uint64_t{cpu.ranks.size()}},
-                    {"ranks", list_json(outlying_ranks(cpu.ranks), rank_cpu_json)},
+                    {"crowded_out", or_null(crowded_out_text(cpu))},
+                    {"ranks", list_json(cpu.ranks, rank_cpu_json)},
                     {"threads", list_json(cpu.threads, thread_history_json)},
                     {"counters", list_json(cpu.counters, counter_json)},
                     {"variables", Value::Object(cpu.variables.begin(), cpu.variables.end())}});

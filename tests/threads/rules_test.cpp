@@ -42,6 +42,7 @@ TEST(Cores, WellPlacedJobsPass) {
       });
       EXPECT_EQ(found(report), "") << size << " ranks";
       EXPECT_EQ(status_of(report, "oversubscription"), RuleStatus::kPassed);
+      EXPECT_TRUE(cpu_of(report).crowded_out.empty());
     }
   }
 }
@@ -82,7 +83,19 @@ TEST(Oversubscription, FindsOnePhaseAndLowersTheProgramsOption) {
 TEST(Oversubscription, IgnoresSleepersAndNeighbours) {
   const Threads crowded_out{.count = 64, .cpu = 0.3, .delay = 0.7};
   const Threads asleep{.count = 500, .cpu = 0, .creator = "/lib/libopenblas.so.0"};
-  EXPECT_EQ(found(run(2, [&](int rank) { return Rank(rank, 2, {crowded_out, asleep}); })), "");
+  const Report report = run(2, [&](int rank) { return Rank(rank, 2, {crowded_out, asleep}); });
+  EXPECT_EQ(found(report), "");
+  EXPECT_TRUE(
+      has(reports::render_text(report), "cores of ranks 0-1, whose threads queued for up to 70%"));
+}
+
+TEST(Cores, NeighboursAreNotBlamedForTheJobsOwnCrowding) {
+  for (const Threads& threads :
+       {Threads{.count = 512, .cpu = 0.25, .delay = 0.75}, Threads{4, 0, 1, 0.125, 0.875}}) {
+    const Report report = run(2, [&](int rank) { return Rank(rank, 2, {threads}); });
+    EXPECT_NE(found(report), "");
+    EXPECT_TRUE(cpu_of(report).crowded_out.empty());
+  }
 }
 
 TEST(Oversubscription, IgnoresRanksThatQueueAfterEachNap) {

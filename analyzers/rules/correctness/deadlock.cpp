@@ -15,7 +15,12 @@ class Deadlock {
   Verdict finish(const RunContext& /*run*/) const {
     Verdict verdict;
     for (Finding& finding : hangs::find_deadlocks(snapshot_)) {
-      verdict.diagnoses.push_back({std::move(finding)});
+      // Stuck ranks spin, and more cores would not help them.
+      verdict.diagnoses.push_back(
+          {std::move(finding),
+           "",
+           {{Link::Role::kExplains, "oversubscription", Link::Match::kSharedRanks},
+            {Link::Role::kExplains, "spinning-waiters", Link::Match::kSharedRanks}}});
     }
     RankSet stopped;
     for (const auto& [key, world] : snapshot_.worlds()) {

@@ -69,7 +69,8 @@ interface HpcReport {
   cpu: {
     layout_count: number;
     layouts: CoreLayout[];
-    rank_count: number;
+    /** Says so if other programs took the cores that the job needed. */
+    crowded_out: string | null;
     ranks: RankCpu[];
     threads: ThreadHistory[];
     counters: { name: string; value: number | null; unavailable: string | null }[];

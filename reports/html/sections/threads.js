@@ -86,8 +86,8 @@
     ];
   }
 
-  /** @param {HpcReport["cpu"]} cpu */
-  function ranksView({ rank_count: count, ranks, counters }) {
+  /** @param {HpcReport} report */
+  function ranksView({ run, cpu: { ranks, counters } }) {
     /** @type {Column<RankCpu>[]} */
     const columns = [figure("Rank", (row) => row.rank, String), ...usageColumns()];
     if (ranks.some(({ ipc }) => ipc !== null)) columns.push(figure("IPC", (row) => row.ipc, (ipc) => ipc.toFixed(2)));
@@ -96,8 +96,7 @@
     }
     const missing = counters.filter(({ unavailable }) => unavailable).map(({ name, unavailable }) => `${name} (${unavailable})`);
     return html("div", { class: "flow" }, dataTable(columns, ranks, ROWS),
-      count > ranks.length && html("p", { class: "muted" },
-        `${formatCount(ranks.length)} of ${formatCount(count)} ranks: those with the least and the most CPU time, and those queued longest.`),
+      run.ranks > ranks.length && html("p", { class: "muted" }, `${formatCount(ranks.length)} of ${formatCount(run.ranks)} ranks are listed.`),
       missing.length > 0 && html("p", { class: "muted" }, `Unavailable: ${missing.join(", ")}.`));
   }
 
@@ -207,7 +206,8 @@
     id: "threads",
     title: "Cores",
     order: 45,
-    render({ cpu, openmp }) {
+    render(report) {
+      const { cpu, openmp } = report;
       if (cpu.layouts.length === 0) return null;
       const variables = Object.entries(cpu.variables);
       return [
@@ -215,7 +215,7 @@
         cpu.layout_count > cpu.layouts.length &&
           html("p", { class: "muted" }, `Shown: ${cpu.layouts.length} of ${formatCount(cpu.layout_count)} layouts.`),
         cardWithViews("Use of the cores", "Detail", [
-          { name: "By rank", render: () => ranksView(cpu) },
+          { name: "By rank", render: () => ranksView(report) },
           { name: "By thread, in the ranks that queued longest", render: () => threadsView(cpu.threads) },
         ]),
         openmp.regions.length > 0 && regionsCard(openmp),

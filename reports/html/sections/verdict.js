@@ -76,16 +76,15 @@
   /**
    * How well the run used what it had, most telling first.
    * @param {HpcReport} report
-   * @returns {[name: string, fraction: number | null | undefined, meaning: string][]}
+   * @returns {[name: string, fraction: number | null, meaning: string][]}
    */
-  function measures(report) {
-    const { efficiency } = /** @type {{efficiency?: Record<string, number | null> | null}} */ (/** @type {unknown} */ (report));
-    const total = (/** @type {(device: GpuDevice) => number} */ part) => report.gpu.devices.reduce((sum, it) => sum + part(it), 0);
+  function measures({ efficiency, gpu }) {
+    const total = (/** @type {(device: GpuDevice) => number} */ part) => gpu.devices.reduce((sum, it) => sum + part(it), 0);
     const span = total((device) => device.span_ns);
     return [
-      ["Parallel efficiency", efficiency?.parallel, "of the ranks' time was spent outside MPI"],
-      ["Load balance", efficiency?.load_balance, "the mean rank's work over the busiest rank's"],
-      ["Communication", efficiency?.communication, "the busiest rank's share of time outside MPI"],
+      ["Parallel efficiency", efficiency.parallel, "of the ranks' time was spent outside MPI"],
+      ["Load balance", efficiency.load_balance, "mean work over the busiest rank's"],
+      ["Communication", efficiency.communication, "the busiest rank's share of time outside MPI"],
       ["GPU busy", span > 0 ? total((device) => device.busy_ns) / span : null, "of the time, a kernel was running"],
     ];
   }
@@ -113,7 +112,8 @@
     id: "verdict",
     order: 10,
     render(report) {
-      const { run, verdict } = report;
+      const { run, verdict, cpu } = report;
+      const notes = cpu.crowded_out ? [...run.notes, cpu.crowded_out] : run.notes;
       document.title = `hpcdiag: ${run.command_line ?? "report"}`;
       return [
         !run.complete && incompleteBanner(run),
@@ -122,7 +122,7 @@
           run.command_line && html("pre", { class: "command", tabindex: 0 }, code(run.command_line)),
           html("div", { class: "answer" }, fixes(report) || whatWasChecked(report), efficiencyPanel(report)),
           runFacts(report),
-          run.notes.length > 0 && html("div", { class: "muted" }, bullets(run.notes))),
+          notes.length > 0 && html("div", { class: "muted" }, bullets(notes))),
       ];
     },
   });
