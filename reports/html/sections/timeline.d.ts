@@ -15,5 +15,6 @@ interface JobTimeline {
 }
 
 interface HpcReport {
+  /** Only in the data of the HTML report. */
   timeline?: JobTimeline;
 }

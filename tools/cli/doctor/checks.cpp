@@ -67,6 +67,7 @@ std::string why_uncountable(const format::CounterRecipe& recipe) {
   perf_event_attr event = recipe.terms.front().event;
   event.exclude_guest = 0;
   const long opened = syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+  if (opened < 0 && errno == ENOENT) return "this host does not offer them";
   if (opened < 0) return "the kernel refuses it: " + error_text(errno);
   close(static_cast<int>(opened));
   return "";
