@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "analyzers/capture/file.hpp"
+#include "analyzers/capture/json_number.hpp"
 
 namespace hpcdiag {
 namespace {
@@ -31,15 +32,15 @@ Calibration read_calibration(const std::string& path) {
   if (file.size() > kLargestFile) refuse_calibration_file(path, "it is larger than 1 MiB");
   try {
     const json saved = json::parse(file.text());
-    if (saved.at("calibration").get<int>() != kVersion)
+    if (integer_of<int>(saved.at("calibration")) != kVersion)
       refuse_calibration_file(path, "it is of another version");
     Calibration calibration{saved.at("launcher").get<std::vector<std::string>>(),
                             saved.at("mpi_library").get<std::string>(),
-                            saved.at("hosts").get<int>(),
+                            integer_of<int>(saved.at("hosts")),
                             {}};
     uint64_t last_bytes = 0;
     for (const json& each : saved.at("points")) {
-      const Calibration::Point point{each.at("bytes").get<uint32_t>(),
+      const Calibration::Point point{integer_of<uint32_t>(each.at("bytes")),
                                      each.at("seconds").get<double>()};
       if (point.bytes <= last_bytes || point.seconds < kShortestSeconds ||
           point.seconds > kLongestSeconds) {

@@ -7,6 +7,7 @@
 
 #include "analyzers/capture/file.hpp"
 #include "analyzers/capture/json_limits.hpp"
+#include "analyzers/capture/json_number.hpp"
 #include "libprobe/format/container.hpp"
 
 namespace hpcdiag {
@@ -25,6 +26,7 @@ template <class T>
 std::optional<T> field(const json& object, const char* name) {
   const auto found = object.find(name);
   if (found == object.end() || found->is_null()) return std::nullopt;
+  if constexpr (std::same_as<T, int>) return integer_of<int>(*found);
   return found->get<T>();
 }
 
@@ -46,7 +48,7 @@ std::optional<Job> read_job(const std::string& folder) {
   if (!within_json_limits(text)) refuse_job(path, "it has more than 16 levels or 4 million values");
   try {
     const json manifest = json::parse(text);
-    if (manifest.at("format").get<uint64_t>() > format::kFormatVersion) {
+    if (integer_of<uint64_t>(manifest.at("format")) > format::kFormatVersion) {
       throw InputError(
           fmt::format("{} was written by a later hpcdiag. Read it with that version", folder));
     }

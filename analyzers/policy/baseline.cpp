@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "analyzers/capture/file.hpp"
+#include "analyzers/capture/json_number.hpp"
 #include "analyzers/model/input_error.hpp"
 #include "analyzers/model/wording.hpp"
 #include "analyzers/policy/settings_file.hpp"
@@ -29,7 +30,7 @@ Baseline Baseline::read(const std::string& path) {
   Baseline baseline;
   try {
     const Json root = Json::parse(read_settings_file(path, "baseline", kBaselineMostBytes));
-    if (root.at("baseline").get<int>() > kVersion) {
+    if (integer_of<int>(root.at("baseline")) > kVersion) {
       throw InputError(fmt::format("'{}' was written by a later hpcdiag. Use that version", path));
     }
     for (const Json& entry : root.at("findings")) {

@@ -83,7 +83,7 @@ class HostClocks {
     const uint64_t launch = std::hash<std::string_view>()(process.text(info.step));
     for (const auto& meeting : process.records<format::MeetingRecord>()) {
       const double ns = std::ceil(process.seconds(meeting.ticks) * 1e9 * kRateMargin);
-      if (meeting.identity == 0 || ns <= 0 || ns > static_cast<double>(kLatestClockNs / 2))
+      if (meeting.identity == 0 || ns <= 0 || ns > static_cast<double>(kLatestClockNs) / 2)
         continue;
       const int64_t left = signed_ns(meeting.left_ns);
       clock.meetings[meeting.identity ^ launch].narrow({left - static_cast<int64_t>(ns), left});

@@ -21,8 +21,8 @@ class Gpu {
         hpcdiag::gpu::study(process, symbols, too_late ? 0 : kDevicesWithLanes, evidence_);
     size_t position = 0;
     for (GpuDevice& device : own.devices) {
-      add({device.rank, process.info().start_unix_ns, process.info().pid, position++},
-          std::move(device));
+      const int rank = device.rank;
+      add({rank, process.info().start_unix_ns, process.info().pid, position++}, std::move(device));
     }
     dropped_records_ += own.dropped_records;
   }

@@ -4,6 +4,7 @@
 
 #include "analyzers/capture/file.hpp"
 #include "analyzers/capture/json_limits.hpp"
+#include "analyzers/capture/json_number.hpp"
 
 namespace hpcdiag {
 namespace {
@@ -23,14 +24,14 @@ SymbolCache read_symbol_cache(const std::string& folder) {
   if (!within_json_limits(text)) return {};
   try {
     const json document = json::parse(text);
-    if (document.at("version").get<int>() != kCacheVersion) return {};
+    if (integer_of<int>(document.at("version")) != kCacheVersion) return {};
     SymbolCache cache;
     for (const json& module : document.at("modules")) {
       auto& chains = cache[module.at("id").get<std::string>()];
       for (const json& row : module.at("frames")) {
-        chains[row.at(0).get<uint64_t>()].push_back(
-            {row.at(1).get<std::string>(), row.at(2).get<uint32_t>(), row.at(3).get<std::string>(),
-             row.at(4).get<std::string>(), row.at(5).get<bool>()});
+        chains[integer_of<uint64_t>(row.at(0))].push_back(
+            {row.at(1).get<std::string>(), integer_of<uint32_t>(row.at(2)),
+             row.at(3).get<std::string>(), row.at(4).get<std::string>(), row.at(5).get<bool>()});
       }
     }
     return cache;

@@ -55,6 +55,12 @@ def test_manifest_past_the_limits_is_refused(capture, text):
                      check_under_cap(capture).expect(2).stderr)
 
 
+@pytest.mark.parametrize("status", ["1e308", "4294967296", "0.5"])
+def test_manifest_with_an_impossible_status_is_refused(hpcdiag, capture, status):
+    (capture / "job.json").write_text(f'{{"format": 1, "command": [], "exit_status": {status}}}')
+    assert "damaged" in hpcdiag("check", capture).expect(2).stderr
+
+
 def test_symbols_past_the_limits_are_left_unread(capture):
     (capture / "symbols.json").write_text("[" * 16_000_000)
     check_under_cap(capture).expect(0)

@@ -85,5 +85,6 @@ def test_bad_input_ends_every_rank_with_one_message(hpcdiag, mpi, tmp_path):
 
 def test_without_a_launcher_it_needs_no_mpi(hpcdiag, tmp_path):
     capture = generate(tmp_path / "job", 4, leaking=3, **SMALL)
-    assert "error[request-leak]" in hpcdiag("analyze", capture, "--library", "none").expect(0).stdout
+    alone = hpcdiag("analyze", capture, "--library", "none").expect(0)
+    assert "error[request-leak]" in alone.stdout
     assert "libmpi" not in run(["ldd", HPCDIAG]).expect(0).stdout

@@ -78,8 +78,9 @@ def measure_time(table: Table, hpcdiag: Hpcdiag, mpi: Mpi, case: Case, rounds: i
         **{str(library): preloaded(library) for library in rivals or ()}}
     if rivals is not None and shutil.which("eztrace"):
         tools["EZTrace"] = partial(traced, mpi, *program)
-    ns = interleave({"bare": partial(bare, mpi.launch(1, *program)), "clock": preloaded(wrapper),
-                     **tools}, rounds)
+    references: dict[str, Callable[[], float]] = {
+        "bare": partial(bare, mpi.launch(1, *program)), "clock": preloaded(wrapper)}
+    ns = interleave(references | tools, rounds)
     base = min(ns["bare"])
     floor = min(ns["clock"]) - base
     for tool in tools:

@@ -32,8 +32,8 @@ class Cost(NamedTuple):
 
 def analyse(capture: Path, output: Path) -> Cost:
     start = time.perf_counter()
-    with subprocess.Popen([HPCDIAG, "report", capture, "--format", "json", "-o", output]) as process:
-        _, status, usage = os.wait4(process.pid, 0)
+    with subprocess.Popen([HPCDIAG, "report", capture, "--format", "json", "-o", output]) as child:
+        _, status, usage = os.wait4(child.pid, 0)
     assert status == 0, "the report failed"
     return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime,
                 usage.ru_maxrss / 1024)
@@ -41,8 +41,8 @@ def analyse(capture: Path, output: Path) -> Cost:
 
 def finds_only(report: Report, rank: int) -> bool:
     leak = report.finding("request-leak")
-    return bool(report["run"]["complete"]) and (leak["site"]["line"], leak["ranks"]) == (14, str(rank)) and all(
-        finding["ranks"] == leak["ranks"] for finding in report.findings())
+    blamed = {finding["ranks"] for finding in report.findings()}
+    return (report["run"]["complete"], leak["site"]["line"], blamed) == (True, 14, {str(rank)})
 
 
 def main() -> int:

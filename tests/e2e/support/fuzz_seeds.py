@@ -27,7 +27,8 @@ def _section(kind: int, version: int, size: int, records: bytes) -> bytes:
     if kind in _LONG_TABLES:
         records = records[:_MOST_EVENTS * size]
     room = records + bytes(-len(records) % _HEADER)
-    rest = _SECTION.pack(0, kind, version, size, _HEADER + len(room), len(records) // size)[8:] + room
+    header = _SECTION.pack(0, kind, version, size, _HEADER + len(room), len(records) // size)
+    rest = header[8:] + room
     total = len(rest) + 8
     for word, in struct.iter_unpack("<Q", rest):
         total = (total ^ word) * 0x9e3779b97f4a7c15 % 2**64
