@@ -46,9 +46,7 @@ Verdict judge(const Report& report, const std::vector<Cause>& causes) {
   if (const size_t unjudged = rules_with(report, RuleStatus::kNotEvaluated)) {
     doubts.push_back(plural(unjudged, "rule") + " could not be judged");
   }
-  if (const int status = report.run.exit_status.value_or(0)) {
-    doubts.push_back("the job exited with status " + std::to_string(status));
-  }
+  if (const std::string failure = report.run.failure(); !failure.empty()) doubts.push_back(failure);
   if (doubts.empty()) return {"clean", text, Style::kGood};
   return {"partial", text + ", but " + list_text(doubts), Style::kStrong};
 }

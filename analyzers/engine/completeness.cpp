@@ -112,6 +112,7 @@ void Completeness::visit(const Process& process, const ImagePlace& place, Symbol
     faults_[{Fault::kDamaged, ""}].add(process.rank());
     return;
   }
+  if (info.exit_status > 0) failed_.add(process.rank());
   note_ending(process, symbols);
   note_losses(process);
 }
@@ -157,6 +158,7 @@ void Completeness::merge(const Completeness& other) {
   last_unix_ns_ = std::max(last_unix_ns_, other.last_unix_ns_);
   hosts_.insert(other.hosts_.begin(), other.hosts_.end());
   uncollected_hosts_.insert(other.uncollected_hosts_.begin(), other.uncollected_hosts_.end());
+  failed_.merge(other.failed_);
   mpi_libraries_.insert(other.mpi_libraries_.begin(), other.mpi_libraries_.end());
   damaged_files_.insert(other.damaged_files_.begin(), other.damaged_files_.end());
   if (other.arguments_ && (!arguments_ || other.arguments_ < arguments_)) {
@@ -281,6 +283,7 @@ Gaps Completeness::finish(const CaptureIndex& index, const Job& job, RunSummary&
   run.ranks = processes_;
   run.hosts = static_cast<int>(hosts_.size());
   run.exit_status = job.exit_status;
+  run.failed_ranks = failed_;
   run.wall_s = job.wall_s;
   if (!run.wall_s && last_unix_ns_ > first_unix_ns_) {
     run.wall_s = static_cast<double>(last_unix_ns_ - first_unix_ns_) * 1e-9;

@@ -57,6 +57,7 @@ class Completeness {
   uint32_t uses_ = 0;
   uint64_t first_unix_ns_ = UINT64_MAX;
   uint64_t last_unix_ns_ = 0;
+  RankSet failed_;
   std::set<std::string> hosts_;
   std::set<std::string> uncollected_hosts_;  // whose latest copy was not their last
   std::set<std::string> mpi_libraries_;
@@ -66,8 +67,9 @@ class Completeness {
   std::map<std::pair<Fault, std::string>, RankSet> faults_;
   std::map<format::Evidence, uint64_t> lost_;
   std::map<std::pair<format::Evidence, std::string>, RankSet> notes_;
-  HPCDIAG_FIELDS(processes_, uses_, first_unix_ns_, last_unix_ns_, hosts_, uncollected_hosts_,
-                 mpi_libraries_, damaged_files_, arguments_, worlds_, faults_, lost_, notes_)
+  HPCDIAG_FIELDS(processes_, uses_, first_unix_ns_, last_unix_ns_, failed_, hosts_,
+                 uncollected_hosts_, mpi_libraries_, damaged_files_, arguments_, worlds_, faults_,
+                 lost_, notes_)
 };
 
 }  // namespace hpcdiag

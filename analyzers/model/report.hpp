@@ -17,6 +17,11 @@ struct RunSummary {
   std::vector<std::string> problems;  // why it is not complete, each with its remedy
   std::vector<std::string> notes;     // what else was dropped or is worth knowing
   std::string mpi_library;
+  RankSet failed_ranks = {};  // exited with a status other than 0
+
+  // In words, or empty. A job that failed may have skipped its work and still have ended in order,
+  // as mpi4py does after an exception.
+  std::string failure() const;
 };
 
 enum class RuleStatus { kPassed, kFound, kNotApplicable, kNotEvaluated };

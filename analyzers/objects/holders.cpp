@@ -52,6 +52,12 @@ std::vector<Holder> stacked_holders(const Process& process, Symbols& symbols,
   return holders;
 }
 
+bool has_several_stacks(const Holder& holder) {
+  return std::ranges::any_of(holder.origins, [&](const format::OriginRecord* origin) {
+    return origin->stack != holder.origins.front()->stack;
+  });
+}
+
 // Objects without a stack go to the caller that holds most: the probe takes stacks while a site's
 // count rises, so that is the one which leaks, however often the others call.
 std::vector<Holder> call_site_holders(const Process& process, Symbols& symbols,
@@ -68,6 +74,10 @@ std::vector<Holder> call_site_holders(const Process& process, Symbols& symbols,
   std::vector<Location> candidates;
   for (const Holder& holder : holders) {
     if (holder.live != 0 || main.live == 0) candidates.push_back(holder.blame.site);
+  }
+  if (main.live == 0 && main.freed_active == 0 && has_several_stacks(main)) {
+    main.blame.stack.resize(std::min(main.blame.stack.size(), blamed_depth(main.blame) + 1));
+    main.caller_unknown = true;
   }
   for (const format::OriginRecord* origin : origins) {
     main.call_site.live += live_in(*origin);

@@ -33,6 +33,7 @@ struct Holder {
   std::optional<Location> wrapper;
   // Where the line is a guess, all the lines that it could be.
   std::vector<Location> candidates;
+  bool caller_unknown = false;  // the line has several callers, and these objects have no stack
   bool shared_handle_guess = false;  // else, the guess is among the callers of a library
 };
 

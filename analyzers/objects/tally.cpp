@@ -42,6 +42,7 @@ Tally::Tally(const Holder& holder, int rank, uint64_t objects)
       functions{holder.function},
       kinds{{holder.kind, objects}},
       candidates(holder.candidates.begin(), holder.candidates.end()),
+      caller_unknown(holder.caller_unknown),
       shared_handle_guess(holder.shared_handle_guess) {
   ranks.add(rank);
 }
@@ -51,6 +52,7 @@ void Tally::merge(const Tally& other) {
     largest = other.largest;
     blame = other.blame;
     wrapper = other.wrapper;
+    caller_unknown = other.caller_unknown;
   }
   ranks.merge(other.ranks);
   count += other.count;
@@ -94,6 +96,11 @@ Finding Tally::finding(Severity severity) const {
     finding.notes.push_back(
         fmt::format("The call itself is at {}, whose other callers release what it makes.",
                     location_text(*wrapper)));
+  }
+  if (caller_unknown) {
+    finding.notes.emplace_back(
+        "This line is reached from several places. Its caller is unknown, as no stack was taken "
+        "for these.");
   }
   if (candidates.empty()) return finding;
 

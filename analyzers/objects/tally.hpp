@@ -31,9 +31,10 @@ struct Tally {
   std::set<std::string> functions;
   std::map<format::ObjectKind, uint64_t> kinds;
   std::set<Location> candidates;
+  bool caller_unknown = false;  // the line has several callers, and these objects have no stack
   bool shared_handle_guess = false;
   HPCDIAG_FIELDS(blame, wrapper, ranks, count, largest, created, rises, flags, functions, kinds,
-                 candidates, shared_handle_guess)
+                 candidates, caller_unknown, shared_handle_guess)
 };
 
 class Tallies {

@@ -296,6 +296,9 @@ class PhaseStudy {
     delay.wait_s = total(id);
     for (const auto& [cohort, time] : waiting) delay.waiting.merge(timing_.ranks_at(site, cohort));
     delay.late = late_peers(id, delay.kind == DelayKind::kLateSender, longest);
+    if (delay.late.size() == 1 && delay.waiting.size() == 1 && delay.late.overlaps(delay.waiting)) {
+      return {};  // no rank waits for itself
+    }
     double explained = 0;
     for (const RankSet::Range& range : delay.late.ranges()) {
       const CohortId* late = timing_.cohort_of(range.first);

@@ -164,7 +164,8 @@ class Entry {
   void enter_calls() {
     std::map<uint32_t, uint32_t> members{{0, 0}};
     for (const auto& communicator : process_.records<format::MpiCommunicatorRecord>()) {
-      members.emplace(communicator.group, communicator.size + communicator.remote_size);
+      members.emplace(communicator.group, static_cast<uint32_t>(communicator.size) +
+                                              static_cast<uint32_t>(communicator.remote_size));
     }
     for (const auto& record : process_.records<format::MpiCallsRecord>()) {
       if (record.site >= sites_.size() || !own_.sites[record.site].timed || record.count == 0) {
@@ -226,15 +227,17 @@ class Entry {
   // A receive that was leaked or freed may have taken a message all the same.
   void enter_uncounted_receives() {
     uint64_t frees = 0;
-    uint64_t settles = 0;  // after one of these, a receive is no longer active when it is freed
+    // After one of these, a receive is no longer active when it is freed.
+    uint64_t looks = 0;
+    uint64_t cancels = 0;
     for (size_t at = 0; at < sites_.size(); ++at) {
       const std::string& function = sites_[at]->function;
       if (function == "MPI_Request_free") frees += own_.sites[at].calls;
-      if (function == "MPI_Cancel" || function.starts_with("MPI_Request_get_status")) {
-        settles += own_.sites[at].calls;
-      }
+      if (function == "MPI_Cancel") cancels += own_.sites[at].calls;
+      if (function.starts_with("MPI_Request_get_status")) looks += own_.sites[at].calls;
     }
-    ledger_.balances[cohort_.bin].add(rank_, -std::min(frees, settles));
+    ledger_.balances[cohort_.bin].add(rank_, -std::min(frees, looks));
+    ledger_.cancelled_and_freed += std::min(frees - std::min(frees, looks), cancels);
     for (const auto& origin : process_.records<format::OriginRecord>()) {
       if (origin.kind != format::ObjectKind::kRequest || (origin.flags & format::kReceives) == 0) {
         continue;

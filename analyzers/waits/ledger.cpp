@@ -152,6 +152,7 @@ void Ledger::merge(const Ledger& other) {
   largest_world = std::max(largest_world, other.largest_world);
   unfinished.merge(other.unfinished);
   several_worlds |= other.several_worlds;
+  cancelled_and_freed += other.cancelled_and_freed;
   lost_messages |= other.lost_messages;
   abi = std::max(abi, other.abi);
 }

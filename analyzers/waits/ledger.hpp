@@ -179,6 +179,7 @@ struct Ledger {
   uint64_t longest_ns = 0;
   uint64_t most_useful_ns = 0;
   uint64_t unseen_requests = 0;
+  uint64_t cancelled_and_freed = 0;  // at most; each may have taken a message first
   uint64_t largest_world = 0;
   RankSet unfinished;  // did not finish MPI_Finalize
   bool several_worlds = false;

@@ -13,6 +13,7 @@
 #include "libprobe/core/identity.hpp"
 #include "libprobe/core/locks.hpp"
 #include "libprobe/core/process.hpp"
+#include "libprobe/core/quiet_floats.hpp"
 #include "libprobe/core/series.hpp"
 
 namespace hpcdiag::probe {
@@ -59,6 +60,7 @@ void sleep_until_next_sample() {
 
 void* sample_until_stopped(void* /*unused*/) {
   const InsideProbe inside;
+  const QuietFloats quiet;
   id = thread_id();
   pthread_setname_np(pthread_self(), "hpcdiag");
   leave_job_descriptors();

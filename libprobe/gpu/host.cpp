@@ -4,6 +4,7 @@
 #include "libprobe/core/host_calls.hpp"
 #include "libprobe/core/per_thread.hpp"
 #include "libprobe/core/process.hpp"
+#include "libprobe/core/quiet_floats.hpp"
 #include "libprobe/core/stack_cache.hpp"
 #include "libprobe/gpu/resources.hpp"
 #include "libprobe/gpu/timeline.hpp"
@@ -99,6 +100,7 @@ class TickClock {
  public:
   uint64_t ns_at(uint64_t then) const {
     const format::ProcessRecord& process = process_record();
+    const QuietFloats quiet;
     const double rate = static_cast<double>(now_ns_ - process.start_ns) /
                         static_cast<double>(std::max<uint64_t>(now_ - process.start_ticks, 1));
     return now_ns_ - static_cast<uint64_t>(static_cast<double>(now_ - std::min(then, now_)) * rate);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "libprobe/core/host_calls.hpp"
+#include "libprobe/core/quiet_floats.hpp"
 #include "libprobe/mpi/thread.hpp"
 
 namespace hpcdiag::probe::mpi {
@@ -31,6 +32,7 @@ inline void count_collective(Thread& thread, format::MpiStretchRecord& stretch,
 
 // What a brief gap can do without.
 inline void count_gap(Thread& thread, format::MpiStretchRecord& stretch, uint64_t gap) {
+  const QuietFloats quiet;
   const auto length = static_cast<double>(static_cast<int64_t>(gap));
   stretch.squared_ticks += length * length;
   if (io_ticks_so_far() == thread.io_ticks) [[likely]]

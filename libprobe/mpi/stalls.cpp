@@ -32,18 +32,19 @@ struct Activity {
 
 // Tells a loop that only polls from a computation that polls now and then.
 bool only_polled(const Activity& from, const Activity& to) {
-  constexpr double kSpinningCpuNs = 1'000;
+  constexpr double kSpinningGapNs = 200;
   constexpr double kNappingCpuNs = 200'000;
   constexpr double kLongestNapNs = 25'000'000;
-  constexpr double kMostlyInside = 0.8;
+  constexpr double kMostlyInside = 0.98;
   if (to.polls <= from.polls) return false;
   const auto rise = [&](uint64_t Activity::*total) {
     return static_cast<double>(to.*total - from.*total);
   };
   const double polls = rise(&Activity::polls);
   const double inside = rise(&Activity::mpi_ticks) / rise(&Activity::ticks);
-  const double cpu_between = rise(&Activity::cpu_ns) * (1 - inside) / polls;
-  if (inside >= kMostlyInside || cpu_between <= kSpinningCpuNs) return true;
+  // An upper bound, as the thread may have lost its core inside the polls or between them.
+  const double cpu_between = std::min(rise(&Activity::cpu_ns), rise(&Activity::ns) * (1 - inside));
+  if (inside >= kMostlyInside || cpu_between / polls <= kSpinningGapNs) return true;
   const double naps = rise(&Activity::sleeps);
   return naps > 0 && rise(&Activity::ns) / std::min(naps, polls) <= kLongestNapNs &&
          rise(&Activity::cpu_ns) * (1 - inside) / naps <= kNappingCpuNs;

@@ -6,6 +6,7 @@
 
 #include "libprobe/core/collector.hpp"
 #include "libprobe/core/host_calls.hpp"
+#include "libprobe/core/quiet_floats.hpp"
 #include "libprobe/core/region.hpp"
 
 namespace hpcdiag::probe::mpi {
@@ -59,6 +60,7 @@ void Stopwatch::next_turn() {
 uint64_t Stopwatch::surprised(uint64_t lapse) {
   constexpr uint64_t kWorthAsking = 4 * kBriefTicks;
   if (lapse >= kWorthAsking) {
+    const QuietFloats quiet;
     const Scheduling before = std::exchange(scheduling_, Scheduling::now());
     const auto ns = static_cast<double>(scheduling_.ns - before.ns);
     const double off_core = 1 - static_cast<double>(scheduling_.cpu_ns - before.cpu_ns) / ns;

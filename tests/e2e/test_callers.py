@@ -42,6 +42,20 @@ def test_mpi4py_is_blamed_on_the_line_that_leaks(hpcdiag, openmpi):
         ("funnel.py", line_of(script, "leaks a communicator")): 20}
 
 
+@pytest.mark.parametrize("command", ["run", "exec"])
+def test_an_exception_that_finalizes_in_order_does_not_pass(hpcdiag, openmpi, command):
+    hpcdiag(command, "-o", "capture", "--", openmpi.python(), "-c",
+            "from mpi4py import MPI; raise ValueError").expect(1)
+    assert "stopped short" in hpcdiag("check", "capture").expect(3).stdout
+
+
+def test_a_leak_without_a_stack_borrows_no_callers(hpcdiag, any_mpi):
+    source = PROGRAMS / "rare.c"
+    leak = hpcdiag.run(any_mpi.launch(1, any_mpi.compile(source))).report.finding("request-leak")
+    assert [frame["line"] for frame in leak["stack"]] == [line_of(source, "MPI_Isend")]
+    assert "caller is unknown" in leak["notes"][0]
+
+
 def test_a_wrapper_is_blamed_on_the_caller_that_leaks(hpcdiag, mpi):
     source = PROGRAMS / "funnel.cpp"
     report = hpcdiag.run(mpi.launch(1, mpi.compile(source))).report

@@ -24,7 +24,7 @@ long = pytest.mark.applications
 
 
 def build(mpi, *flags):
-    return mpi.compile(JOB, "-O0", "-pthread", *flags)
+    return mpi.compile(JOB, "-O0", "-pthread", "-lm", *flags)
 
 
 def assert_unharmed(job):
@@ -59,6 +59,10 @@ def test_disk_is_full_before_the_run(mpich, tmp_path, command, flags, status):
     assert result.stdout == RESULT
     assert "running without recording" in result.stderr
     assert "No space left" in result.stderr
+
+
+def test_floating_point_traps_and_flags_stay_the_jobs_own(hpcdiag, mpich):
+    assert_unharmed(hpcdiag.run([build(mpich), "floats"], "--heap", "--stacks"))
 
 
 def test_disk_fills_during_the_run(hpcdiag, mpich, tmp_path):

@@ -91,9 +91,10 @@ def test_job_that_is_all_in_mpi_may_still_be_alive(case, call, openmpi, hpcdiag)
 
 
 @thorough
-def test_work_between_polls_is_progress(mpi, hpcdiag):
-    with hpcdiag.start("run", "-o", "capture", *TIMEOUT, "--",
-                       *job(mpi, "slow-between-polls")) as process:
+@pytest.mark.parametrize("case", ["slow-between-polls", "slow-between-many-polls"])
+def test_work_between_polls_is_progress(case, mpi, hpcdiag):
+    with hpcdiag.start("run", "-o", "capture", *TIMEOUT, "--", *job(mpi, case),
+                       env={"OMPI_MCA_mpi_yield_when_idle": "0"}) as process:
         status_when(hpcdiag, process, lambda status: status["worlds"])
         time.sleep(2)
         release(hpcdiag, process)

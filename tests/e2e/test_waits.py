@@ -108,6 +108,18 @@ def test_every_way_to_take_a_message_is_counted(hpcdiag, mpi):
                                                   [1, 0, 10, 40], [1, 1, 5, 20]]
 
 
+def test_lines_that_fit_a_loss_alike_are_all_named(hpcdiag, openmpi):
+    finding = record(hpcdiag, openmpi, "lost").report.finding("unmatched-message")
+    assert (finding["count"], finding["evidence"]["line_is_guess"]) == (5, True)
+    assert f"line {finding['site']['line'] - 1} " in finding["notes"][0]
+
+
+@pytest.mark.parametrize("scenario, status", [("cancel", "passed"),
+                                              ("cancel-lost", "not-evaluated")])
+def test_freed_receives_hide_no_loss(hpcdiag, openmpi, scenario, status):
+    assert record(hpcdiag, openmpi, scenario).report.status("unmatched-message") == status
+
+
 def test_page_draws_the_split_and_the_traffic(hpcdiag, any_mpi):
     recording = record(hpcdiag, any_mpi, "halo", 1)
     figures = recording.report["efficiency"]

@@ -45,6 +45,9 @@ Gate::Gate(const Arguments& arguments) {
 Verdict Gate::judge(const Report& report) const {
   Verdict verdict;
   for (const Judge& judge : judges_) judge(report, verdict);
+  if (const std::string failure = report.run.failure(); !failure.empty()) {
+    verdict.doubts.push_back(failure + ", so it may have stopped short of its work");
+  }
   if (!report.run.complete) {
     // It is also why rules lost their evidence, so it stands for their doubts.
     verdict.doubts = {"the capture is incomplete"};

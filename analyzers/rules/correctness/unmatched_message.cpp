@@ -29,8 +29,8 @@ RankSet short_ranks(const Timing& timing, Bin bin, const Balance& balance) {
   return one;
 }
 
-// Receives don't record their tags, so the line is the one whose count and size fit what is
-// missing.
+// Receives don't record their tags, so the lines are those whose count and size fit what is
+// missing. The one that sent fewest comes first.
 std::vector<SiteId> likeliest_sites(const Ledger& ledger, std::pair<Bin, Bin> pair,
                                     const Flow& missing) {
   std::map<int, std::multimap<uint64_t, SiteId>, std::greater<>> by_fit;
@@ -39,9 +39,8 @@ std::vector<SiteId> likeliest_sites(const Ledger& ledger, std::pair<Bin, Bin> pa
     if (sent == site.sent.end() || site.function == "MPI_Ssend") continue;
     const Flow& flow = sent->second;
     const bool same_size = flow.bytes / flow.messages == missing.bytes / missing.messages;
-    by_fit[(flow.messages >= missing.messages ? 4 : 0) + (same_size ? 2 : 0) +
-           (flow.messages == missing.messages ? 1 : 0)]
-        .emplace(flow.messages, id);
+    by_fit[(flow.messages >= missing.messages ? 2 : 0) + (same_size ? 1 : 0)].emplace(flow.messages,
+                                                                                      id);
   }
   std::vector<SiteId> sites;
   if (by_fit.empty()) return sites;
@@ -107,7 +106,7 @@ Finding unmatched_finding(const Timing& timing, SiteId id, const Shortfall& shor
       bytes_text(shortfall.bytes));
   finding.fix = fmt::format(
       "Receive every message, or don't send it. Compare the loop bounds, the communicator and the "
-      "tag on both sides; this line last used tag {}.",
+      "tag on both sides, and check that no receive fails; this line last used tag {}.",
       site.tag);
   std::vector<std::string> others;
   for (const SiteId other : shortfall.candidates) {
@@ -118,6 +117,11 @@ Finding unmatched_finding(const Timing& timing, SiteId id, const Shortfall& shor
     finding.notes.push_back(
         fmt::format("The count is exact, but the line is a guess: {} sent such messages too.",
                     list_text(others)));
+  }
+  if (const uint64_t unknown = timing.ledger.cancelled_and_freed) {
+    finding.notes.push_back(
+        fmt::format("Receives that were cancelled and freed may have taken up to {} of them.",
+                    count_text(unknown)));
   }
   finding.evidence = {{"wait_s", timing.at(id).waiting},
                       {"receivers", named ? Value(shortfall.receivers.text()) : Value()},
@@ -145,6 +149,14 @@ void judge_unmatched(const Study& study, const RunSummary& run, Verdict& verdict
   if (shortfalls.empty()) return;
   if (ledger.unseen_requests != 0 || ledger.lost_messages || !run.complete) {
     verdict.not_evaluated = "more messages were sent than received, but some calls went unrecorded";
+    return;
+  }
+  uint64_t missing = 0;
+  for (const auto& [id, shortfall] : shortfalls) missing += shortfall.messages;
+  if (missing <= ledger.cancelled_and_freed) {
+    verdict.not_evaluated =
+        "more messages were sent than received, but a receive that was cancelled and freed may "
+        "have taken them. Follow MPI_Cancel with MPI_Wait";
     return;
   }
   for (const auto& [id, shortfall] : shortfalls) {

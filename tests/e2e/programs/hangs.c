@@ -46,11 +46,12 @@ static void slow_cases(void) {
     MPI_Op_create(add_slowly, 1, &op);
     MPI_Allreduce(&other_value, &value, 1, MPI_INT, op, MPI_COMM_WORLD);
     MPI_Op_free(&op);
-  } else if (is("slow-between-polls")) {
+  } else if (is("slow-between-polls") || is("slow-between-many-polls")) {
     MPI_Request request;
     MPI_Irecv(&value, 1, MPI_INT, 1 - rank, 0, MPI_COMM_WORLD, &request);
-    for (int done = 0; access("go", F_OK) != 0;) {
-      for (volatile int work = 0; work < 1000000; ++work) continue;
+    const double work_s = is("slow-between-polls") ? 1e-3 : 5e-7;
+    for (int done = 0, polls = 0; ++polls % 100 != 0 || access("go", F_OK) != 0;) {
+      for (const double start = MPI_Wtime(); MPI_Wtime() - start < work_s;) continue;
       MPI_Test(&request, &done, MPI_STATUS_IGNORE);
     }
     MPI_Send(&other_value, 1, MPI_INT, 1 - rank, 0, MPI_COMM_WORLD);

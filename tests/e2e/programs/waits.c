@@ -136,6 +136,22 @@ static void match_in_every_way(MPI_Comm comm) {
   MPI_Sendrecv_replace(data, 1, MPI_INT, 0, 0, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
 }
 
+// Half of the first line's messages are lost, which is as many as the second line sends.
+static void lose_one_tag(MPI_Comm comm) {
+  for (int pass = 0; pass < 2; ++pass) {
+    if (rank == 0) MPI_Send(data, 1, MPI_INT, 1, 1, comm);  // partly lost
+    if (rank == 0 && pass == 1) MPI_Send(data, 1, MPI_INT, 1, 2, comm);
+    if (rank == 1) MPI_Recv(data, 1, MPI_INT, 0, 1 + pass, comm, MPI_STATUS_IGNORE);
+  }
+}
+
+static void cancel_and_free(MPI_Comm comm) {
+  MPI_Request request;
+  MPI_Irecv(data, 1, MPI_INT, 1 - rank, kStop, comm, &request);
+  MPI_Cancel(&request);
+  MPI_Request_free(&request);
+}
+
 int main(int argc, char** argv) {
   MPI_Comm comm = MPI_COMM_WORLD, reversed;
   MPI_Init(&argc, &argv);
@@ -154,6 +170,8 @@ int main(int argc, char** argv) {
     if (is("writer")) feed_writer(comm, file);
     if (is("farm")) farm_out(comm);
     if (strstr(scenario, "barriers")) use_barriers(comm, reversed, file);
+    if (strstr(scenario, "lost")) lose_one_tag(comm);
+    if (strstr(scenario, "cancel")) cancel_and_free(comm);
     if (is("matches")) match_in_every_way(comm);
   }
   fclose(file);

@@ -27,7 +27,8 @@ namespace {
 using enum Checkup::State;
 
 Checkup check_launcher(Supervisor& supervisor, const std::string& name) {
-  const std::string text = run_captured(supervisor, {name, "--version"}).output;
+  const Captured told = run_captured(supervisor, {name, "--version"});
+  const std::string& text = told.output;
   const auto has = [&text](std::string_view part) { return text.find(part) != std::string::npos; };
   const Words words = split(text, " \t\r\n");
   const auto version = std::find_if(words.begin(), words.end(), [](const std::string& word) {
@@ -39,6 +40,10 @@ Checkup check_launcher(Supervisor& supervisor, const std::string& name) {
   if (has("Open MPI") || has("OpenRTE")) return {"MPI", kWorks, is("Open MPI")};
   if (has("HYDRA")) return {"MPI", kWorks, is("MPICH's Hydra")};
   if (has("slurm")) return {"MPI", kWorks, is("Slurm")};
+  if (name == "srun" && told.ending.status != 0) {
+    return {"MPI", kLimited, "srun is installed, but failed with its own message",
+            "run doctor on a host where Slurm is set up"};
+  }
   return {"MPI", kLimited, name + " is a launcher that hpcdiag does not know",
           fmt::format("start each rank with exec: {} … hpcdiag exec -- ./app. The MPI library "
                       "must have the ABI of Open MPI or of MPICH",

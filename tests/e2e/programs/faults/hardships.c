@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <fenv.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <signal.h>
@@ -147,6 +148,23 @@ static void short_threads(void) {
   }
 }
 
+// Before MPI_Init, so that the probe's thread inherits it too.
+static void trap_floats(void) {
+  feclearexcept(FE_ALL_EXCEPT);
+  feenableexcept(FE_ALL_EXCEPT & ~FE_INEXACT);
+}
+
+static void watch_floats(void) {
+  feclearexcept(FE_ALL_EXCEPT);
+  feenableexcept(FE_INEXACT);
+  for (int step = 0; step < 5000; ++step) {
+    one_message(NULL);
+    if (step % 1000 == 999) usleep(50000);
+  }
+  REQUIRE(fetestexcept(FE_ALL_EXCEPT) == 0);
+  fedisableexcept(FE_INEXACT);
+}
+
 static void leak_requests(void) {
   for (int left = atoi(operand); left > 0; --left) {
     int copy = 0;
@@ -169,10 +187,12 @@ int main(int argc, char** argv) {
                    {"exit-from-thread", exit_from_thread},
                    {"main-thread-ends", main_thread_ends},
                    {"signals", signals},
+                   {"floats", watch_floats},
                    {"short-threads", short_threads},
                    {"leak-requests", leak_requests}};
   int provided = 0;
   operand = argv[argc - 1];
+  if (argc > 1 && strcmp(argv[1], "floats") == 0) trap_floats();
   MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &provided);
   work();
   for (size_t at = 0; argc > 1 && at < sizeof hardships / sizeof *hardships; ++at) {
