@@ -52,8 +52,9 @@ void Stopwatch::next_turn() {
   const bool observed = host_call_observer.load(std::memory_order_relaxed) != nullptr;
   // One surprise may be the machine's doing, and timing every call would not take it back.
   const bool trusted = (in_doubt_ - worst_surprise_) * kTicksPerDoubt <= thread_mpi_ticks;
-  turn_ = !observed && trusted ? kBriefCalls : 0;
-  if (turn_ != 0 && std::exchange(scheduling_beat_, beat_) != beat_)
+  turn_ = observed ? 0 : kBriefCalls;
+  unread_mask_ = trusted && !observed ? kLongestUnread - 1 : 0;
+  if (unread_mask_ != 0 && std::exchange(scheduling_beat_, beat_) != beat_)
     scheduling_ = Scheduling::now();
 }
 

@@ -44,7 +44,7 @@ class Stopwatch {
   // Calls take turns: many that may be counted briefly, then a few that are studied in full.
   bool next_may_be_brief() { return --turn_ > 0; }
   bool on_beat() const { return beat_ == sampler_beat.load(std::memory_order_relaxed); }
-  bool may_estimate() const { return (turn_ & (kLongestUnread - 1)) != 0 && on_beat(); }
+  bool may_estimate() const { return (turn_ & unread_mask_) != 0 && on_beat(); }
 
   Timing estimate(const Pace& pace) const { return {left_ + pace.gap, pace.gap, pace.call}; }
   void keep_estimate(const Timing& timing) { left_ = timing.start + timing.ticks; }
@@ -112,6 +112,7 @@ class Stopwatch {
   uint64_t left_ = 0;
   uint64_t read_ = 0;  // the latest `left_` that came from the clock
   int64_t turn_ = 0;
+  int64_t unread_mask_ = 0;  // 0 while estimates are not trusted
   uint32_t beat_ = 0;
   bool gap_was_measured_ = true;
   uint64_t reading_ = 0;   // what reading the clock adds to a measured time
