@@ -86,12 +86,19 @@ static void* run_batches(void* fastest) {
   return NULL;
 }
 
-// MPICH has handles for some 262,000 requests, so beyond that they are sends which share one.
+static int succeed() {
+  return MPI_SUCCESS;
+}
+
+// Posted receives would slow MPICH's own matching, so most are generalized requests. MPICH has
+// handles for some 262,000, so beyond that they are sends which share one.
 static MPI_Request* post(int count) {
   MPI_Request* requests = malloc(count * sizeof *requests);
   for (int i = 0; i < count; ++i) {
-    if (i < 200000) {
+    if (i == 0) {
       MPI_Irecv(NULL, 0, MPI_BYTE, 0, 1, MPI_COMM_SELF, &requests[i]);
+    } else if (i < 200000) {
+      MPI_Grequest_start(succeed, succeed, succeed, NULL, &requests[i]);
     } else {
       MPI_Isend(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 1, MPI_COMM_SELF, &requests[i]);
     }
@@ -119,7 +126,8 @@ int main(int argc, char** argv) {
   }
   printf("%f\n", fastest[0] * 1e9 / kCallsInBatch);
 
-  for (int i = 0; i < live && i < 200000; ++i) MPI_Send(NULL, 0, MPI_BYTE, 0, 1, MPI_COMM_SELF);
+  MPI_Send(NULL, 0, MPI_BYTE, 0, 1, MPI_COMM_SELF);
+  for (int i = 1; i < live && i < 200000; ++i) MPI_Grequest_complete(requests[i]);
   MPI_Waitall(live, requests, MPI_STATUSES_IGNORE);
   free(requests);
   MPI_Finalize();
