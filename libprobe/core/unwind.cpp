@@ -59,6 +59,7 @@ struct CachedRule {
 };
 using CacheSet = std::array<std::atomic<CachedRule>, 2>;
 std::array<CacheSet, size_t{1} << CachedRule::kSetBits> cache;
+std::atomic<bool> cache_used{false};
 
 [[gnu::noinline]] CachedRule learn_rule(uintptr_t address, CacheSet& set) {
   FrameRule rule = frame_rule_at(address - 1);  // inside the call
@@ -69,6 +70,7 @@ std::array<CacheSet, size_t{1} << CachedRule::kSetBits> cache;
   if (learned.tag != address >> CachedRule::kSetBits) return learned;
   set[1].store(set[0].load(std::memory_order_relaxed), std::memory_order_relaxed);
   set[0].store(learned, std::memory_order_relaxed);
+  cache_used = true;
   return learned;
 }
 
@@ -162,6 +164,7 @@ std::span<StackWord> words_of_stack(const uintptr_t* frame, size_t depth,
 HPCDIAG_EXPORT int dlclose(void* library) noexcept {
   const auto next = reinterpret_cast<int (*)(void*)>(dlsym(RTLD_NEXT, "dlclose"));
   const int result = next(library);
+  if (!cache_used.exchange(false)) return result;
   for (CacheSet& set : cache) {
     for (std::atomic<CachedRule>& way : set) {
       if (way.load(std::memory_order_relaxed).tag != 0) way.store({}, std::memory_order_relaxed);

@@ -36,6 +36,18 @@ Libraries loaded_libraries() {
   return found;
 }
 
+bool libraries_were_added() {
+  static std::atomic<uint64_t> seen{0};
+  uint64_t added = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, size_t /*size*/, void* state) {
+        *static_cast<uint64_t*>(state) = module->dlpi_adds;
+        return 1;
+      },
+      &added);
+  return seen.exchange(added) != added;
+}
+
 template <class T>
 bool read_at(const File& file, uint64_t offset, T& value) {
   return syscall(SYS_pread64, file.descriptor(), &value, sizeof value, offset) == sizeof value;
@@ -90,6 +102,7 @@ std::atomic<int> explained{0};  // 1 without a driver, 2 with one
 void look_for_cuda() {
   if (!recording() || plugin_has_spoken()) return;
   const InsideProbe inside;
+  if (!libraries_were_added()) return;
   const Libraries loaded = loaded_libraries();
   const int evidence = loaded.driver ? 2 : (loaded.runtime || has_device_code ? 1 : 0);
   if (evidence <= explained) return;

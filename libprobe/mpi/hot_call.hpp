@@ -59,9 +59,9 @@ class HotCall {
       ask_for_status(arguments_, thread_, spare, requests().count());
 
     Stopwatch& stopwatch = thread_.stopwatch;
-    const bool may_be_brief = stopwatch.next_may_be_brief() && shortcut_.pace.proven();
+    const bool may_be_brief = stopwatch.next_may_be_brief() && shortcut_.pace.familiar();
     // The first of a run of polls is timed, so that no computation can pass for polling.
-    if (!kSpec.can_wait() && may_be_brief && stopwatch.may_estimate() &&
+    if (!kSpec.can_wait() && may_be_brief && stopwatch.may_estimate() && shortcut_.pace.proven() &&
         (!kSpec.polls() || record.polls != 0)) [[likely]] {
       return run_estimated();
     }

@@ -19,8 +19,10 @@ struct Pace {
   static constexpr uint32_t kProof = 256;
   uint64_t gap = 0;
   uint64_t call = 0;
+  uint32_t passages = 0;
   uint32_t brief_passages = 0;
 
+  bool familiar() const { return passages >= kProof; }
   bool proven() const { return brief_passages >= kProof; }
 };
 
@@ -74,6 +76,7 @@ class Stopwatch {
 
   // From what `measure` has just returned.
   void learn(Pace& pace, const Timing& timing, bool can_wait) const {
+    if (!pace.familiar()) ++pace.passages;
     if (!can_wait && timing.gap + timing.ticks >= kLongestEstimate) {
       // An interrupt must not undo the proof, but a few long passages do.
       pace.brief_passages /= 2;

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import statistics
 import sys
 import time
 from functools import partial
@@ -25,8 +24,10 @@ TIMEOUT_S = 600
 ENVIRONMENT = {"OMPI_MCA_mpi_yield_when_idle": "0", **applications.ONE_THREAD}
 NETPIPE = {"openmpi": "NPopenmpi", "mpich": "NPmpich2"}
 APPLICATIONS: dict[str, Callable[[Path], applications.Application]] = {
-    "lammps": partial(applications.lammps, steps=2500),
-    "gromacs": partial(applications.gromacs, steps=2000),
+    # Sampling starts dense and thins out, so a short run pays a larger share.
+    "lammps-short": partial(applications.lammps, steps=2500),
+    "lammps": partial(applications.lammps, steps=20_000),
+    "gromacs": partial(applications.gromacs, steps=12_000),
     "hpcc": applications.hpcc,
 }
 PARTS = ["latency", "start", *APPLICATIONS]
@@ -56,18 +57,17 @@ def measure_latency(table: Table, hpcdiag: Hpcdiag, mpi: Mpi, rounds: int) -> No
         # The column of seconds is rounded to 10 ns, so this takes the rate, in 2^20 bits a second.
         return 8e9 / (float((hpcdiag.folder / "np.out").read_text().split()[1]) * 2**20)
 
-    ns = interleave(bare_and_recorded(hpcdiag, latency_ns), 3 * rounds)
-    # The host may move the cores nearer to each other, so the least would compare unlike runs.
-    bare, recorded = statistics.median(ns["bare"]), statistics.median(ns["hpcdiag"])
-    table.add(mpi.name, *(f"{statistics.median(each):.0f} ({min(each):.0f}-{max(each):.0f})"
-                          for each in ns.values()),
+    ns = interleave(bare_and_recorded(hpcdiag, latency_ns), 10 * rounds)
+    # A host moves virtual cores nearer and further apart, so it takes many runs to see the least.
+    bare, recorded = min(ns["bare"]), min(ns["hpcdiag"])
+    table.add(mpi.name, *(f"{min(each):.0f}-{max(each):.0f}" for each in ns.values()),
               f"{recorded / bare - 1:.1%}", met=recorded <= (1 + MAX_LATENCY_RISE) * bare)
 
 
 def measure_start(table: Table, hpcdiag: Hpcdiag, mpi: Mpi, rounds: int) -> None:
     program = mpi.compile(Path(__file__).parent / "programs" / "empty.c")
     wall = minima(bare_and_recorded(
-        hpcdiag, lambda prefix: seconds(hpcdiag, mpi.launch(1, *prefix, program))), rounds)
+        hpcdiag, lambda prefix: seconds(hpcdiag, mpi.launch(1, *prefix, program))), 3 * rounds)
     added = wall["hpcdiag"] - wall["bare"]
     table.add(mpi.name, f"{1000 * wall['bare']:.0f}", f"{1000 * added:.0f}",
               met=added <= MAX_START_S)
@@ -100,7 +100,7 @@ def measure_application(table: Table, hpcdiag: Hpcdiag, name: str, rounds: int) 
 
 
 def main() -> int:
-    parser = argument_parser(__doc__, rounds=3)
+    parser = argument_parser(__doc__, rounds=2)
     parser.add_argument("--part", choices=PARTS, action="append", help="run only these parts")
     arguments = parser.parse_args()
     parts = arguments.part or PARTS
