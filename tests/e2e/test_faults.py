@@ -62,7 +62,10 @@ def test_disk_is_full_before_the_run(mpich, tmp_path, command, flags, status):
 
 
 def test_floating_point_traps_and_flags_stay_the_jobs_own(hpcdiag, mpich):
-    assert_unharmed(hpcdiag.run([build(mpich), "floats"], "--heap", "--stacks"))
+    job = [build(mpich), "floats"]
+    if run(job).returncode == -signal.SIGFPE:
+        pytest.skip("this MPI trips the traps by itself, as newer UCX does in MPI_Init")
+    assert_unharmed(hpcdiag.run(job, "--heap", "--stacks"))
 
 
 def test_disk_fills_during_the_run(hpcdiag, mpich, tmp_path):
