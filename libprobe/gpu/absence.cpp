@@ -95,19 +95,18 @@ void explain(bool has_driver) {
   }
 }
 
-bool has_device_code = false;
+std::atomic<bool> has_device_code{false};
 std::atomic<int> explained{0};  // 1 without a driver, 2 with one
 
 // From the start, so that a killed job has its reason too.
 void look_for_cuda() {
   if (!recording() || plugin_has_spoken()) return;
   const InsideProbe inside;
-  if (!libraries_were_added()) return;
   const Libraries loaded = loaded_libraries();
   const int evidence = loaded.driver ? 2 : (loaded.runtime || has_device_code ? 1 : 0);
   if (evidence <= explained) return;
-  explained = evidence;
   explain(loaded.driver);
+  explained = evidence;  // last, or an exit meanwhile would leave no reason
 }
 
 [[gnu::constructor]] void look_at_program() {
@@ -125,7 +124,12 @@ void look_for_cuda() {
   }
 }
 
-HPCDIAG_COLLECTOR kAbsence{.sample = look_for_cuda};
+// Only the sampler may skip a look: its first can come before look_at_program has read the file.
+void look_at_new_libraries() {
+  if (libraries_were_added()) look_for_cuda();
+}
+
+HPCDIAG_COLLECTOR kAbsence{.sample = look_at_new_libraries};
 
 }  // namespace
 }  // namespace hpcdiag::probe::gpu
