@@ -185,7 +185,8 @@ def test_lammps_has_no_fault(hpcdiag, openmpi):
 
 def gromacs_report(hpcdiag, openmpi, threads):
     application = applications.gromacs(hpcdiag.folder, steps=500, threads=threads)
-    command = [TWO_CORES, *openmpi.launch(2, *application.command)]
+    # On some virtual machines, GROMACS's own pinning puts both ranks on one core.
+    command = [TWO_CORES, *openmpi.launch(2, *application.command, "-pin", "off")]
     return hpcdiag.run(command, env={"OMP_NUM_THREADS": None}, timeout=300).report
 
 
