@@ -153,6 +153,17 @@ void* next_definition(const char* symbol) {
   return look_up_anywhere(RTLD_NEXT, symbol);
 }
 
+uint64_t libraries_ever_loaded() {
+  uint64_t count = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, size_t /*size*/, void* result) {
+        *static_cast<uint64_t*>(result) = module->dlpi_adds;
+        return 1;
+      },
+      &count);
+  return count;
+}
+
 void* job_symbol(const char* symbol) {
   return look_up_anywhere(RTLD_DEFAULT, symbol);
 }

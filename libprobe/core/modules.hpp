@@ -16,6 +16,9 @@ std::string_view library_name(const void* address);
 
 bool is_probe_code(const void* address);
 
+// Only ever rises, so an unchanged value means that no library is new.
+uint64_t libraries_ever_loaded();
+
 // The definition that `symbol` would have without the probe, even in a library that was opened with
 // RTLD_LOCAL; null if there is none.
 void* next_definition(const char* symbol);

@@ -89,17 +89,6 @@ void clear(const Reference& reference) {
   if (reference.read_only) mprotect(page, getpagesize(), PROT_READ);
 }
 
-uint64_t libraries_ever_loaded() {
-  uint64_t count = 0;
-  dl_iterate_phdr(
-      [](dl_phdr_info* module, size_t /*size*/, void* result) {
-        *static_cast<uint64_t*>(result) = module->dlpi_adds;
-        return 1;
-      },
-      &count);
-  return count;
-}
-
 }  // namespace
 
 void clear_false_weak_references() {

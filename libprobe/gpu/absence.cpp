@@ -10,6 +10,7 @@
 #include <cstdlib>
 
 #include "libprobe/core/collector.hpp"
+#include "libprobe/core/modules.hpp"
 #include "libprobe/core/process.hpp"
 #include "libprobe/core/system.hpp"
 #include "libprobe/format/gpu_settings.hpp"
@@ -34,18 +35,6 @@ Libraries loaded_libraries() {
       },
       &found);
   return found;
-}
-
-bool libraries_were_added() {
-  static std::atomic<uint64_t> seen{0};
-  uint64_t added = 0;
-  dl_iterate_phdr(
-      [](dl_phdr_info* module, size_t /*size*/, void* state) {
-        *static_cast<uint64_t*>(state) = module->dlpi_adds;
-        return 1;
-      },
-      &added);
-  return seen.exchange(added) != added;
 }
 
 template <class T>
@@ -126,7 +115,9 @@ void look_for_cuda() {
 
 // Only the sampler may skip a look: its first can come before look_at_program has read the file.
 void look_at_new_libraries() {
-  if (libraries_were_added()) look_for_cuda();
+  static std::atomic<uint64_t> seen{0};
+  const uint64_t loaded = libraries_ever_loaded();
+  if (seen.exchange(loaded) != loaded) look_for_cuda();
 }
 
 HPCDIAG_COLLECTOR kAbsence{.sample = look_at_new_libraries};

@@ -21,7 +21,7 @@ PROGRAMS = ROOT / "tests" / "e2e" / "programs"
 MARKUP = "</script><img src=x>"
 # cut_short.c piles up its requests and aborts between two samples, which leaves no curve to draw.
 FIRST_SAMPLES = {sample.rule: sample for sample in reversed(all_samples())
-                 if not (sample.is_fixed or sample.needs_gpu or sample.source.stem == "cut_short")}
+                 if not (sample.is_fixed or sample.needs_gpu or sample.source == CUT_SHORT)}
 CURVE = [[second, second * 1e6] for second in range(41)]
 MEMORY = {"peak_resident_bytes": 40e6, "heap": None, "ranks": [
     {"rank": 0, "resident_bytes": CURVE, "anonymous_bytes": [], "live_objects": []}]}
