@@ -140,6 +140,7 @@ def test_big_node_from_a_description_or_a_file(hpcdiag, tmp_path):
     assert len(cells) == 128 and cells.count("core core-used") == 1
 
 
+@pytest.mark.exclusive  # beside other jobs, an MPI helper thread can queue enough to count as busy
 def test_real_job_gets_the_remedy_for_a_big_node(hpcdiag, openmpi):
     program = openmpi.compile(SAMPLES / "oversubscription" / "hybrid.c", "-fopenmp")
     cpu = min(os.sched_getaffinity(0))
