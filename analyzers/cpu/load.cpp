@@ -4,6 +4,8 @@
 #include <numeric>
 #include <tuple>
 
+#include "analyzers/model/saturated.hpp"
+
 namespace hpcdiag::cpu {
 namespace {
 
@@ -211,7 +213,7 @@ void add_load(HostCpu& host, const std::vector<Profile>& profiles, const std::ve
     }
   }
   host.load.resize(
-      std::clamp<size_t>(static_cast<size_t>(host.wall_s / kShortestWindowS), 1, kMostWindows));
+      std::clamp<size_t>(saturated<size_t>(host.wall_s / kShortestWindowS), 1, kMostWindows));
   for (size_t at = 0; at < host.load.size(); ++at) {
     LoadWindow& window = host.load[at];
     window.length_s = host.wall_s / static_cast<double>(host.load.size());

@@ -8,6 +8,8 @@
 #include <cmath>
 #include <tuple>
 
+#include "analyzers/model/saturated.hpp"
+
 namespace hpcdiag::gpu {
 namespace {
 
@@ -246,9 +248,8 @@ class Round {
     area_ns_ += turn.area_ns;
     const double possible =
         static_cast<double>(actual_ns_) - std::max(static_cast<double>(longest_ns_), area_ns_);
-    const uint64_t gain = possible > static_cast<double>(saving_ns_)
-                              ? static_cast<uint64_t>(possible) - saving_ns_
-                              : 0;
+    const uint64_t gain =
+        possible > static_cast<double>(saving_ns_) ? saturated<uint64_t>(possible) - saving_ns_ : 0;
     saving_ns_ += gain;
     // A round has one cause, which keeps the wait at the end of a step out of it.
     if (gain > actual_ns_ / 10) fault_ = fault;

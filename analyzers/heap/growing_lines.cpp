@@ -4,6 +4,8 @@
 #include <cmath>
 #include <map>
 
+#include "analyzers/model/saturated.hpp"
+
 namespace hpcdiag {
 namespace {
 
@@ -105,7 +107,7 @@ class Judge {
       const bool kept_to_end = last_floor(site->bytes) > real(site->counts.live_bytes);
       line.bytes += kept_to_end ? site->counts.peak_bytes : site->counts.live_bytes;
     }
-    line.variance = static_cast<uint64_t>(bytes_per_draw({}) * real(line.bytes));
+    line.variance = saturated<uint64_t>(bytes_per_draw({}) * real(line.bytes));
     return line;
   }
 

@@ -5,6 +5,7 @@
 
 #include "analyzers/framework/summary.hpp"
 #include "analyzers/model/calibration.hpp"
+#include "analyzers/model/saturated.hpp"
 #include "analyzers/model/wording.hpp"
 #include "analyzers/profile/layers.hpp"
 
@@ -199,10 +200,9 @@ class Profile {
     for (const auto& [size_class, ends] : traffic.by_size_class) {
       const double of_waits = weights > 0 ? weight(ends) / weights : 0;
       const double of_layers = static_cast<double>(ends.count) / static_cast<double>(count);
-      add_ends(
-          size_class, ends,
-          ends.ns + static_cast<uint64_t>(of_waits * static_cast<double>(traffic.completing_ns) +
-                                          of_layers * static_cast<double>(layer_ns)));
+      add_ends(size_class, ends,
+               ends.ns + saturated<uint64_t>(of_waits * static_cast<double>(traffic.completing_ns) +
+                                             of_layers * static_cast<double>(layer_ns)));
     }
   }
 

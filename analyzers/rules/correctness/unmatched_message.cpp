@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analyzers/model/saturated.hpp"
 #include "analyzers/model/wording.hpp"
 #include "analyzers/waits/study.hpp"
 
@@ -100,7 +101,7 @@ Finding unmatched_finding(const Timing& timing, SiteId id, const Shortfall& shor
                   shortfall.messages == 1 ? "was" : "were");
   finding.ranks = shortfall.senders;
   finding.count = shortfall.messages;
-  finding.cost.bytes = static_cast<uint64_t>(shortfall.bytes);
+  finding.cost.bytes = saturated<uint64_t>(shortfall.bytes);
   finding.cost.text = fmt::format(
       "the data is lost, MPI holds about {} for it, and a larger message would hang the sender",
       bytes_text(shortfall.bytes));

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "analyzers/cpu/judging.hpp"
+#include "analyzers/model/saturated.hpp"
 #include "analyzers/model/wording.hpp"
 
 namespace hpcdiag::rules {
@@ -58,7 +59,7 @@ class CpuQuotaRule : public cpu::ThreadSource {
 
     finding.summary =
         fmt::format("{} ran under a quota of {:.3g} {} on {}, and the kernel stopped {} for {}",
-                    plural(static_cast<uint64_t>(worst.threads), "thread"), quota.cpus,
+                    plural(saturated<uint64_t>(worst.threads), "thread"), quota.cpus,
                     quota.cpus == 1 ? "CPU" : "CPUs", host.name, worst.threads == 1 ? "it" : "them",
                     duration_text(worst.stopped_s));
     source_.place_in(finding);
@@ -66,7 +67,7 @@ class CpuQuotaRule : public cpu::ThreadSource {
     finding.notes.push_back("the quota is that of " + quota.group);
     cpu::set_saving(finding, worst.stopped_s, host.wall_s);
     finding.cost.text += ", with a quota to match the threads";
-    const auto threads = static_cast<uint32_t>(std::floor(quota.cpus / host.ranks_at_once));
+    const auto threads = saturated<uint32_t>(std::floor(quota.cpus / host.ranks_at_once));
     if (threads > 0) cpu::advise_fewer_threads(run.report, host, threads, finding);
     const std::string otherwise =
         threads == 0 ? ""

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analyzers/model/saturated.hpp"
 #include "analyzers/model/wording.hpp"
 #include "analyzers/waits/study.hpp"
 
@@ -74,7 +75,7 @@ void judge_flood(const Study& study, const RunSummary& /*run*/, Verdict& verdict
   finding.ranks = senders;
   finding.ranks.merge(receivers);
   finding.count = backlog;
-  finding.cost.bytes = static_cast<uint64_t>(held * static_cast<double>(backlog));
+  finding.cost.bytes = saturated<uint64_t>(held * static_cast<double>(backlog));
   finding.cost.text =
       fmt::format("about {} of the receiver's memory, {} into the run",
                   bytes_text(static_cast<double>(*finding.cost.bytes)), duration_text(time_s));
