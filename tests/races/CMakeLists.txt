@@ -10,4 +10,4 @@ set_target_properties(race_tests PROPERTIES UNITY_BUILD OFF)
 target_include_directories(race_tests PRIVATE
                            $<TARGET_PROPERTY:hpcdiag_probe_core,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_options(race_tests PRIVATE -fsanitize=thread -g1)
-target_link_options(race_tests PRIVATE -fsanitize=thread)
+target_link_options(race_tests PRIVATE -fsanitize=thread LINKER:--wrap=syscall)
