@@ -92,8 +92,8 @@ def test_setgid_program(hpcdiag, tmp_path):
     assert "setgid" in hpcdiag.run([program]).check().expect(3).stdout
 
 
-def test_nothing_recorded(hpcdiag, mpich):
-    job = hpcdiag.run(mpich.launch(2, compile_program(PROGRAMS / "greeter.c")))
+def test_nothing_recorded(hpcdiag, openmpi):  # Hydra can die of SIGPIPE if its ranks end at once
+    job = hpcdiag.run(openmpi.launch(2, compile_program(PROGRAMS / "greeter.c")))
     assert job.report["run"]["ranks"] == 0
     assert "nothing was recorded" in job.result.stderr.lower()
     job.check().expect(3)

@@ -224,7 +224,8 @@ def test_exec_tells_slurm_steps_apart(hpcdiag, greeter, tmp_path):
 
 
 def test_exec_runs_the_job_when_it_cannot_record(mpich, greeter):
-    result = run(mpich.launch(2, HPCDIAG, "exec", "-o", "/dev/null/out", "--", greeter)).expect(0)
+    job = ["sh", "-c", '"$0" && sleep 0.3', greeter]  # Hydra can die if its ranks end at once
+    result = run(mpich.launch(2, HPCDIAG, "exec", "-o", "/dev/null/out", "--", *job)).expect(0)
     assert result.stdout == "hello\nhello\n"
     assert result.stderr.count("running without recording") == 1
 

@@ -140,11 +140,12 @@ def test_big_node_from_a_description_or_a_file(hpcdiag, tmp_path):
     assert len(cells) == 128 and cells.count("core core-used") == 1
 
 
-@pytest.mark.exclusive  # beside other jobs, an MPI helper thread can queue enough to count as busy
 def test_real_job_gets_the_remedy_for_a_big_node(hpcdiag, openmpi):
     program = openmpi.compile(SAMPLES / "oversubscription" / "hybrid.c", "-fopenmp")
     cpu = min(os.sched_getaffinity(0))
-    command = openmpi.launch(1, "taskset", "-c", cpu, "env", f"HWLOC_SYNTHETIC={BIG_NODE}", program)
+    steps = 600  # so long that the start-up of MPI's helper thread cannot count it as busy
+    command = openmpi.launch(1, "taskset", "-c", cpu, "env", f"HWLOC_SYNTHETIC={BIG_NODE}", program,
+                             steps)
     report = hpcdiag.run(command, env={**PASSIVE, "OMP_NUM_THREADS": "4"}).report
     assert report.status("oversubscription") == "passed"
     remedy = report.finding("bad-binding")["remedy"]
