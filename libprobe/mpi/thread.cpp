@@ -10,7 +10,10 @@ namespace hpcdiag::probe::mpi {
 
 void Thread::adopted() {
   if (record == nullptr) {
-    const auto added = Table<format::MpiThreadRecord>::append({}, format::Evidence::kCalls);
+    // The sampler sees it at once, and zeros would mean a call in progress since the host booted.
+    format::MpiThreadRecord idle{};
+    idle.current_site = idle.last_site = idle.communicator = format::kNoIndex;
+    const auto added = Table<format::MpiThreadRecord>::append(idle, format::Evidence::kCalls);
     record = added.record;
     index_ = added.index;
     objects = LiveObjects::create();

@@ -4,29 +4,10 @@
 #include "libprobe/core/clock.hpp"
 #include "libprobe/core/locks.hpp"
 #include "libprobe/core/series.hpp"
+#include "libprobe/core/wait_clock.hpp"
 #include "libprobe/format/threads.hpp"
 
 namespace hpcdiag::probe::threads {
-
-// Time spent waiting, written by one thread. It is one word, so the sampler never sees half a
-// change.
-class WaitClock {
- public:
-  void begin(uint64_t now) {
-    if (!waiting(state_)) publish(state_, state_ - 2 * now + 1);
-  }
-  void end(uint64_t now) {
-    if (waiting(state_)) publish(state_, state_ + 2 * now - 1);
-  }
-  uint64_t total(uint64_t now) const {
-    const uint64_t state = observe(state_);
-    return (waiting(state) ? state + 2 * now : state) / 2;
-  }
-
- private:
-  static bool waiting(uint64_t state) { return (state & 1) != 0; }
-  uint64_t state_ = 0;
-};
 
 struct Usage {
   uint64_t cpu_ns = 0;

@@ -58,6 +58,15 @@ def test_each_threads_wait_at_an_inner_barrier(name, compiler, hpcdiag):
     assert [change["threads"] for change in openmp["team_size_changes"]] == [2, 3]
 
 
+def test_spinning_is_seen_after_a_sample_inside_the_first_call(mpi, hpcdiag):
+    recording = hpcdiag.run(mpi.launch(2, mpi.compile(PROGRAMS / "slow_start.c")),
+                            env={"OMPI_MCA_mpi_yield_when_idle": "0"})
+    assert recording.result.stdout == "0 pauses left\n"
+    waiter, = [thread for thread in recording.report["cpu"]["threads"]
+               if (thread["rank"], thread["creator"]) == (1, "main")]
+    assert waiter["spin_s"] > 0.5 * waiter["cpu_s"]
+
+
 @pytest.mark.parametrize("variable", ["OMP_TOOL_LIBRARIES", "LD_PRELOAD"])
 def test_users_ompt_tool_comes_first(variable, hpcdiag):
     tool = compile_program(PROGRAMS / "tool.c", "-shared", "-fPIC", compiler="clang")

@@ -8,6 +8,7 @@
 
 #include "libprobe/core/live_objects.hpp"
 #include "libprobe/core/series.hpp"
+#include "libprobe/core/wait_clock.hpp"
 
 namespace hpcdiag::probe {
 namespace {
@@ -142,6 +143,15 @@ TEST(Series, SamplesStayEvenlySpacedFromFirstToLatest) {
   for (size_t slot = 1; slot < format::kSeriesSlots; ++slot) {
     EXPECT_LE(clock.time_ns[slot] - clock.time_ns[slot - 1], 2 * kSamples / format::kSeriesSlots);
   }
+}
+
+TEST(WaitClock, WaitThatBeginsAfterTheSamplersReadingAddsNothing) {
+  WaitClock clock;
+  clock.begin(100);
+  EXPECT_EQ(clock.total(90), 0U);
+  EXPECT_EQ(clock.total(130), 30U);
+  clock.end(150);
+  EXPECT_EQ(clock.total(1000), 50U);
 }
 
 }  // namespace
