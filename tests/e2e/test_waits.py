@@ -1,5 +1,6 @@
 """Waiting in each of its forms, on real jobs. The rules' plainest cases are in samples/."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -136,9 +137,14 @@ def test_page_draws_the_split_and_the_traffic(hpcdiag, any_mpi):
 def test_half_empty_lammps_box_is_imbalanced_until_it_is_balanced(hpcdiag, openmpi):
     def run(balanced):
         job = applications.lammps_half_box(hpcdiag.folder, balanced)
-        return hpcdiag.run(openmpi.launch(2, *job.command), env=applications.ONE_THREAD).report
+        return hpcdiag.run(openmpi.launch(2, *job.command), env=applications.ONE_THREAD)
 
-    finding = run(False).finding("load-imbalance")
+    finding = run(False).report.finding("load-imbalance")
     assert (finding["evidence"]["late_ranks"], finding["ranks"]) == ("0", "1")
-    report = run(True)
-    assert [rule for rule in WAIT_RULES if report.findings(rule)] == []
+    balanced = run(True)
+    left = [each for rule in WAIT_RULES for each in balanced.report.findings(rule)]
+    assert all(each["cost"]["seconds"] < finding["cost"]["seconds"] / 3 for each in left)
+    # Equal work takes longer on a slower core, but LAMMPS's own timers must then show it.
+    fastest, _, slowest = map(float, re.search(r"^Pair +\| (\S+) +\| (\S+) +\| (\S+)",
+                                               balanced.result.stdout, re.MULTILINE).groups())
+    assert not left or slowest > 1.05 * fastest
