@@ -41,6 +41,18 @@ struct Cost {
   std::optional<SecondsRange> range = {};  // around `seconds`, where no point can be known
 };
 
+// Another place that takes part in a finding, such as the send that a receive does not fit.
+struct RelatedPlace {
+  std::string label;  // "rank 0's MPI_Send of 110 MPI_DOUBLE"
+  Location site;
+  std::string source_line;
+};
+
+struct RecentCall {
+  std::string text;  // "MPI_Send of 110 MPI_DOUBLE to rank 1, tag 7"
+  Location site;
+};
+
 struct Finding {
   std::string rule;
   Severity severity = Severity::kWarning;
@@ -52,6 +64,9 @@ struct Finding {
   std::optional<Location> site;
   std::string source_line;      // the text at `site`, if the file could be read
   std::vector<Location> stack;  // innermost first
+  std::vector<RelatedPlace> related;
+  bool ended_job = false;              // it opens the report, with its stack
+  std::vector<RecentCall> last_calls;  // of the rank that failed, oldest first
   std::optional<uint64_t> count;
   Cost cost;
   std::string fix;

@@ -29,6 +29,7 @@ namespace hpcdiag {
 
 struct CodeTimes;
 struct Setup;
+struct StackGroups;
 
 struct Report {
   RunSummary run;
@@ -65,6 +66,7 @@ struct Report {
   std::optional<ProfileSummary> profile;
   std::optional<RegionsSummary> regions;
   std::optional<TimelineSummary> timeline;
+  std::shared_ptr<const StackGroups> stack_groups;  // null unless the job was cut short
 
   // Only comparisons of runs read these. Null if no process was recorded.
   std::shared_ptr<const CodeTimes> code_times;

@@ -10,6 +10,8 @@ namespace hpcdiag::format {
 
 // Set to 1, it makes the probe turn standard sends into synchronous ones.
 inline constexpr const char* kUnbufferedVariable = "HPCDIAG_UNBUFFERED";
+// Set to 1, it adds the checks that cost too much for every run.
+inline constexpr const char* kVerifyVariable = "HPCDIAG_VERIFY";
 
 enum class MpiState : uint32_t {
   kNotInitialized,
@@ -22,6 +24,9 @@ enum class MpiState : uint32_t {
 
 // With kUnknown, calls were passed through and nothing else about MPI was recorded.
 enum class MpiAbi : uint32_t { kUnknown, kOpenMpi, kMpich };
+
+// Which misuse the probe looked for. A capture from before there were checks has kNone.
+enum class MpiChecks : uint32_t { kNone, kDefault, kVerify };
 
 struct MpiRecord {
   static constexpr uint16_t kKind = 100;
@@ -41,8 +46,10 @@ struct MpiRecord {
   // 0 while each request is listed in an MpiPendingRecord as it is posted. Later the sampler lists
   // some, and this is 1 more than the sum of MpiThreadRecord::progress when it last did.
   uint64_t requests_listed_at;
+  MpiChecks checks;
+  uint32_t reserved;
 };
-static_assert(sizeof(MpiRecord) == 72);
+static_assert(sizeof(MpiRecord) == 80);
 
 enum class CallCategory : uint8_t {
   kEnvironment,  // init, finalize, abort

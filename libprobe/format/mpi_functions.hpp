@@ -22,9 +22,26 @@ enum class Action : uint8_t {
   kAbort,
   kSessionInit,
   kSessionFinalize,
-  kGetContents,   // MPI_Type_get_contents
-  kConnect,       // starts or connects to another MPI program
+  kGetContents,  // MPI_Type_get_contents
+  kConnect,      // starts or connects to another MPI program
+  kCommit,
+  kAllocateMemory,
+  kFreeMemory,
+  kAttachBuffer,
+  kDetachBuffer,
+  // On a window. Without a `target`, a lock, unlock or flush is for all ranks.
+  kFence,
+  kBeginAccess,   // MPI_Win_start
+  kEndAccess,     // MPI_Win_complete
+  kExpose,        // MPI_Win_post
   kAwaitOrigins,  // MPI_Win_wait and MPI_Win_test
+  kLock,
+  kUnlock,
+  kFlush,
+  kFlushLocal,
+  kSyncWindow,
+  kAttachMemory,
+  kDetachMemory,
   // The rest have a `request` parameter.
   kComplete,  // a wait or a test
   kPeek,      // MPI_Request_get_status
@@ -82,7 +99,7 @@ struct MpiFunction {
   Synchronization synchronization = Synchronization::kNotGuaranteed;
   bool nonlocal = false;    // the call itself may block until another rank makes some call
   bool per_peer = false;    // every rank sends a separate block to each peer
-  bool duplicates = false;  // the new communicator has the members of `comm`
+  bool duplicates = false;  // the new handle is a copy of `comm` or `oldtype`
   bool by_members = false;  // collective over the new communicator's members, not over `comm`
   uint8_t callbacks = 0;    // a bit for the position of each function that it registers
 
@@ -98,6 +115,14 @@ struct MpiFunction {
   Position comm = kAbsent;
   Position status = kAbsent;  // of a message, or an array of them
   Position code = kAbsent;    // of MPI_Abort
+  Position color = kAbsent;
+  Position group = kAbsent;
+  Position mode = kAbsent;  // a window call's assertion, or a file's access mode
+  // Memory that is given to MPI, or that MPI allocates.
+  Position base = kAbsent;
+  Position new_base = kAbsent;  // where MPI writes the address
+  Position size = kAbsent;
+  Position disp_unit = kAbsent;
   // Calls on existing requests.
   Position request = kAbsent;  // one request, or an array of `n`
   Position n = kAbsent;
@@ -112,11 +137,18 @@ struct MpiFunction {
   Position target_count = kAbsent;
   Position target_type = kAbsent;
   Position comparebuf = kAbsent;
+  Position lock_type = kAbsent;
   // MPI-IO.
   Position file = kAbsent;
   Position offset = kAbsent;
   Position file_status = kAbsent;
-  // MPI_Type_get_contents.
+  // Calls on datatypes.
+  Position blocks = kAbsent;  // the count of a constructor
+  Position blocklength = kAbsent;
+  Position blocklengths = kAbsent;
+  Position oldtype = kAbsent;
+  Position oldtypes = kAbsent;
+  Position committed_type = kAbsent;
   Position queried_type = kAbsent;
   Position returned_types = kAbsent;
   HandleParameter frees{};

@@ -1,6 +1,7 @@
 // The hooks through which a collector, a source of data, is started, sampled and ended.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 
@@ -28,6 +29,10 @@ struct Collector {
   // The job is calling dlsym on a library's handle, and so will pass the wrappers by.
   void (*job_looks_up)(const char* symbol, const void* caller) = nullptr;
   void (*job_unloads)(const void* address_in_library) = nullptr;  // before a dlclose
+  // Under --verify, for every block of the job's allocator: after it is made, and before it is
+  // freed or moved. These run inside malloc and free, on any thread.
+  void (*job_allocates)(uintptr_t address, size_t bytes) = nullptr;
+  void (*job_frees)(uintptr_t address) = nullptr;
   // The job may be about to set a seccomp filter, under which a system call of ours could kill it.
   void (*job_enters_sandbox)() = nullptr;
   // Before a fork. True if the calling thread will return into this collector, which then needs its

@@ -29,6 +29,7 @@ std::string cause_markdown(const Report& report, const Cause& cause) {
                                  finding.rule, markdown_text(finding.summary));
   if (finding.site) text += paragraph("Where", location_text(*finding.site));
   if (!finding.source_line.empty()) text += markdown_code_block(tidy_source(finding.source_line));
+  for (const RelatedPlace& other : finding.related) text += paragraph("Also", related_text(other));
   text += paragraph("On", scope_text(report, finding));
   for (const std::string& note : finding.notes) text += paragraph("Note", note);
   text += paragraph("Cost", cost_text(finding.cost)) + paragraph("Fix", finding.fix);

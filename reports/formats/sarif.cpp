@@ -47,7 +47,7 @@ Value artifact(const std::string& path, const std::string& root) {
 }
 
 // Code scanning refuses a result with no file, so without a line it is put on the binary.
-Value location(const Location& place, const SarifOptions& options) {
+Object location(const Location& place, const SarifOptions& options) {
   const std::string binary = place.library.empty() ? "job" : place.library;
   Object located{{"physicalLocation",
                   Object{{"artifactLocation",
@@ -87,6 +87,13 @@ Value result(const Report& report, const Finding& finding, const SarifOptions& o
                  {"locations", Value::List{location(finding.site.value_or(Location{}), options)}},
                  {"partialFingerprints", Object{{"hpcdiag/v1", finding.fingerprint},
                                                 {"primaryLocationLineHash", finding.fingerprint}}}};
+  if (!finding.related.empty()) {
+    members.emplace_back("relatedLocations", list_json(finding.related, [&](const auto& other) {
+                           Object located = location(other.site, options);
+                           located.emplace_back("message", message(other.label));
+                           return located;
+                         }));
+  }
   if (finding.stack.size() > 1) {
     const Value frames = list_json(finding.stack, [&](const Location& frame) {
       return Object{{"location", location(frame, options)}, {"module", frame.library}};

@@ -26,6 +26,16 @@ Value cost_json(const Cost& cost) {
                        {"range", range}};
 }
 
+Value related_json(const RelatedPlace& place) {
+  return Value::Object{{"label", place.label},
+                       {"site", location_json(place.site)},
+                       {"source_line", or_null(place.source_line)}};
+}
+
+Value recent_call_json(const RecentCall& call) {
+  return Value::Object{{"text", call.text}, {"site", location_json(call.site)}};
+}
+
 Value finding_json(const Report& report, const Finding& finding) {
   const size_t cause = finding.explained_by.value_or(report.findings.size());
   const bool explained = cause < report.findings.size();
@@ -34,6 +44,9 @@ Value finding_json(const Report& report, const Finding& finding) {
                  {{"scope", or_null(scope_text(report, finding))},
                   {"source_line", or_null(finding.source_line)},
                   {"stack", list_json(finding.stack, location_json)},
+                  {"related", list_json(finding.related, related_json)},
+                  {"ended_job", finding.ended_job},
+                  {"last_calls", list_json(finding.last_calls, recent_call_json)},
                   {"cost", cost_json(finding.cost)},
                   {"fix", or_null(finding.fix)},
                   {"workaround", or_null(finding.workaround)},

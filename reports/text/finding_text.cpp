@@ -42,12 +42,28 @@ void write_one_line(const Report& report, const Finding& finding, TextWriter& ou
   out.end_line();
 }
 
-void write_site(const Finding& finding, TextWriter& out) {
-  if (!finding.site) return;
-  out.write("  --> ", Style::kNote).write(location_text(*finding.site)).end_line();
-  const std::string source = tidy_source(finding.source_line);
+void write_source(const Location& site, const std::string& line, TextWriter& out) {
+  const std::string source = tidy_source(line);
   if (source.empty()) return;
-  out.write(fmt::format("{:>5} |   ", finding.site->line), Style::kNote).write(source).end_line();
+  out.write(fmt::format("{:>5} |   ", site.line), Style::kNote).write(source).end_line();
+}
+
+void write_sites(const Finding& finding, TextWriter& out) {
+  if (finding.site) {
+    out.write("  --> ", Style::kNote).write(location_text(*finding.site)).end_line();
+    write_source(*finding.site, finding.source_line, out);
+  }
+  for (const RelatedPlace& other : finding.related) {
+    out.write("  ::: ", Style::kNote).write(related_text(other)).end_line();
+    write_source(other.site, other.source_line, out);
+  }
+}
+
+void write_last_calls(const Finding& finding, TextWriter& out) {
+  if (finding.last_calls.empty()) return;
+  out.write("  ").write("its last MPI calls:", Style::kStrong).end_line();
+  for (const RecentCall& call : finding.last_calls)
+    write_field("  ", "", call.text + " at " + location_text(call.site), out);
 }
 
 // The stack adds something where the call went through a library, or the site has no line.
@@ -87,9 +103,10 @@ void write_in_full(const Report& report, const Cause& cause, TextWriter& out) {
   const Finding& finding = report.findings[cause.finding];
   out.paragraph();
   write_headline(report, finding, Style::kStrong, out).end_line();
-  write_site(finding, out);
+  write_sites(finding, out);
   for (const std::string& note : finding.notes) write_field("  ", "note:", note, out);
   write_stack(finding, out);
+  write_last_calls(finding, out);
   write_field("  ", "cost:", cost_text(finding.cost), out);
   write_field("  ", "fix:", finding.fix, out);
   write_field("  ", "workaround:", distinct_workaround(finding), out);

@@ -44,4 +44,8 @@ std::string_view distinct_workaround(const Finding& finding) {
   return finding.workaround == finding.fix ? std::string_view() : finding.workaround;
 }
 
+std::string related_text(const RelatedPlace& place) {
+  return location_text(place.site) + ": " + place.label;
+}
+
 }  // namespace hpcdiag::reports

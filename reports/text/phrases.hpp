@@ -15,4 +15,7 @@ std::string cost_text(const Cost& cost);
 // Empty where it is the same as the fix.
 std::string_view distinct_workaround(const Finding& finding);
 
+// "push.c:31 in main: rank 0's MPI_Send"
+std::string related_text(const RelatedPlace& place);
+
 }  // namespace hpcdiag::reports

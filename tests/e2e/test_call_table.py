@@ -21,7 +21,7 @@ HANDLE_TYPES = {"request": "Request", "persistent": "Request", "message": "Messa
                 "communicator": "Comm", "group": "Group", "datatype": "Datatype", "op": "Op",
                 "info": "Info", "window": "Win", "file": "File", "session": "Session"}
 # They have a handle by address, but neither make nor free one.
-NO_LIFETIME = re.compile(r"MPI_(T_.*|Comm_get_parent|Type_create_f90_.*|Type_match_size)$")
+NO_LIFETIME = re.compile(r"MPI_(T_.*|Comm_get_parent|Type_match_size)$")
 
 # For each role, a pattern for its declaration in mpi.h. COUNT is int, or MPI_Count in a _c form.
 DECLARATIONS = {
@@ -29,7 +29,20 @@ DECLARATIONS = {
     "recvbuf": r"void\* (buf|recvbuf|origin_addr|result_addr)",
     "inoutbuf": r"void\* (buf|buffer)",
     "comparebuf": r"const void\* compare_addr",
-    "buf": r"(const )?void\* (base|buffer)",
+    "base": r"(const )?void\* (base|buffer)",
+    "new_base": r"void\* baseptr",
+    "size": r"(COUNT|MPI_Aint) size",
+    "disp_unit": r"(int|MPI_Aint) disp_unit",
+    "color": r"int color",
+    "group": r"MPI_Group group",
+    "mode": r"int (assert|mpi_assert|amode)",
+    "lock_type": r"int lock_type",
+    "blocks": r"COUNT count",
+    "blocklength": r"COUNT blocklength",
+    "blocklengths": r"(const )?COUNT\* array_of_block_?lengths",
+    "oldtype": r"MPI_Datatype (old)?type",
+    "oldtypes": r"(const )?MPI_Datatype\* array_of_types",
+    "committed_type": r"MPI_Datatype\* (data)?type",
     "count": r"COUNT (count|origin_count)",
     "sendcount": r"COUNT (sendcount|origin_count)",
     "recvcount": r"COUNT (recvcount|result_count)",

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Iterator, List, NamedTuple
 
 # The members of MpiFunction that a role of the same name sets, in the order of their declaration.
-POSITIONS = """partitions op dest source root tag recvtag comm status code request n flag index
-    outcount indices win target target_disp target_count target_type comparebuf file offset
-    file_status queried_type returned_types""".split()
+POSITIONS = """partitions op dest source root tag recvtag comm status code color group mode base
+    new_base size disp_unit request n flag index outcount indices win target target_disp
+    target_count target_type comparebuf lock_type file offset file_status blocks blocklength
+    blocklengths oldtype oldtypes committed_type queried_type returned_types""".split()
 # For each member of BufferParameters, the roles that set it.
 BUFFERS = {
     "send": {"buffer": ["sendbuf", "inoutbuf"], "count": ["sendcount", "count"],
@@ -20,12 +21,14 @@ BUFFERS = {
                 "counts": ["recvcounts"], "displacements": ["rdispls"],
                 "type": ["recvtype", "type"], "types": ["recvtypes"]},
 }
-REPEATABLE_ROLES = {"_", "buf", "str", "argv", "function"}
+REPEATABLE_ROLES = {"_", "str", "argv", "function"}
 ROLES = REPEATABLE_ROLES.union(POSITIONS, *BUFFERS["send"].values(), *BUFFERS["receive"].values())
 
 ENUMS = {
-    "action": """init finalize abort session_init session_finalize get_contents connect
-        await_origins complete peek start cancel free_request""".split(),
+    "action": """init finalize abort session_init session_finalize get_contents connect commit
+        allocate_memory free_memory attach_buffer detach_buffer fence begin_access end_access expose
+        await_origins lock unlock flush flush_local sync_window attach_memory detach_memory
+        complete peek start cancel free_request""".split(),
     "send_mode": ["standard", "buffered", "synchronous", "ready"],
     "shape": ["one_to_all", "all_to_one", "all_to_all", "prefix", "neighbors"],
 }

@@ -31,7 +31,8 @@ def entries(function: Function) -> Iterator[Entry]:
     only_large = function.name.endswith("_c")
     name = function.name[:-2] if only_large else function.name
     lower = name.lower()
-    f08 = "f08ts" if any(role.endswith("buf") for role in function.parameters) else "f08"
+    has_buffer = any(role.endswith("buf") or role == "base" for role in function.parameters)
+    f08 = "f08ts" if has_buffer else "f08"
     if not only_large:
         for symbol in (name, f"P{name}"):
             yield Entry(symbol, fortran=False, large=False)

@@ -20,6 +20,12 @@ interface Finding extends FindingIdentity {
   scope: string | null;
   source_line: string | null;
   stack: Site[];
+  /** Other places that take part, such as the send that a receive does not fit. */
+  related: { label: string; site: Site; source_line: string | null }[];
+  /** Whether this is why the job died or stopped. */
+  ended_job: boolean;
+  /** Of the rank that failed, oldest first. */
+  last_calls: { text: string; site: Site }[];
   /** `seconds` is the wall time that the fix is predicted to save. `bytes` is summed over ranks. */
   cost: {
     seconds: number | null;

@@ -6,7 +6,7 @@ import { reportOfStep } from "../lib/steps.js";
 const OPEN_FINDINGS = 3;
 
 /**
- * @param {Finding} finding
+ * @param {{site: Site | null, source_line: string | null}} place
  * @param {Excerpt[]} excerpts
  */
 function source({ site, source_line: text }, excerpts) {
@@ -18,6 +18,17 @@ function source({ site, source_line: text }, excerpts) {
   const rows = lines.map((line, at) =>
     html(first + at === site.line ? "mark" : "span", {}, html("span", { class: "line-number" }, String(first + at)), code(line.slice(indent))));
   return html("div", {}, siteLabel(site), rows.length > 0 && html("pre", { class: "source" }, ...rows));
+}
+
+/** @param {Finding} finding */
+function related({ related: places }) {
+  return places.length > 0 &&
+    html("div", { class: "flow" }, ...places.map((place) => html("div", {}, html("p", {}, place.label), source(place, []))));
+}
+
+/** @param {Finding} finding */
+function lastCalls({ last_calls: calls }) {
+  return calls.length > 0 && html("ol", { class: "stack" }, ...calls.map(({ text, site }) => html("li", {}, text, " at ", siteLabel(site))));
 }
 
 /** @param {Finding} finding */
@@ -84,6 +95,8 @@ function findingBlock(report, index, symptoms) {
     html("div", { class: "flow" },
       facts([
         ["Where", source(finding, report.excerpts ?? [])],
+        ["Also", related(finding)],
+        ["Last MPI calls", lastCalls(finding)],
         ["Cost", finding.cost.text],
         ["Fix", finding.fix && html("strong", {}, finding.fix)],
         ["Workaround", finding.workaround !== finding.fix && finding.workaround],

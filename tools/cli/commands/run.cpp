@@ -190,7 +190,8 @@ int run(const RunOptions& given) {
   // A file in the working folder must not change the exit status of a job by itself.
   bool gate = given.check || given.analysis.gate.any_given();
   std::optional<double> timeout_s = given.hang_timeout_s;
-  if (!timeout_s && given.recording.unbuffered) timeout_s = kUnbufferedHangTimeoutS;
+  if (!timeout_s && (given.recording.unbuffered || given.recording.verify))
+    timeout_s = kUnbufferedHangTimeoutS;
   JobEnvironment environment = given.recording.environment();
   Job job = describe_job(given.command);
   std::optional<Calibration> calibration;
@@ -238,7 +239,7 @@ Command run_command() {
   command.output("DIR", given.output, "A new or empty folder (default: hpcdiag-PROGRAM-TIME)");
   command.number("--hang-timeout", "S", given.hang_timeout_s, parse_hang_timeout,
                  "End the job once every rank has been stuck in MPI for S seconds (default: never, "
-                 "or 10 with --unbuffered)");
+                 "or 10 with --unbuffered or --verify)");
   given.analysis.declare_calibration(command);
   given.recording.declare(command);
   command.flag("--check", given.check, "Pass or fail the run as 'check' would");

@@ -15,13 +15,16 @@ void leave_out_hot_lines(std::optional<HotCode>& code) {
   }
 }
 
+void leave_out_lines(Finding& finding) {
+  finding.source_line.clear();
+  for (RelatedPlace& other : finding.related) other.source_line.clear();
+}
+
 }  // namespace
 
 void leave_out_source(Report& report) {
-  for (Finding& finding : report.findings) finding.source_line.clear();
-  for (Suppressed::Entry& entry : report.suppressed.entries) {
-    entry.finding.source_line.clear();
-  }
+  for (Finding& finding : report.findings) leave_out_lines(finding);
+  for (Suppressed::Entry& entry : report.suppressed.entries) leave_out_lines(entry.finding);
   report.excerpts.clear();
   leave_out_hot_lines(report.hot_code);
   for (Report& step : report.step_reports) leave_out_hot_lines(step.hot_code);

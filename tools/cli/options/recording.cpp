@@ -113,6 +113,9 @@ void RecordingOptions::declare(Command& command) {
   command.flag(
       "--unbuffered", unbuffered,
       "Make standard sends synchronous, so that small messages deadlock where large ones would");
+  command.flag("--verify", verify,
+               "Add the costlier MPI checks: pending buffers, declared types, conflicting "
+               "one-sided accesses, and --unbuffered");
 }
 
 JobEnvironment RecordingOptions::environment() const {
@@ -130,7 +133,8 @@ JobEnvironment RecordingOptions::environment() const {
   if (no_stacks) environment.set(format::kStacksVariable, format::kNoStacks);
   set_staging(staging.value_or(variable(format::kStagingVariable)), environment);
   if (timeline) set_timeline(*timeline, environment);
-  if (unbuffered) environment.set(format::kUnbufferedVariable, "1");
+  if (unbuffered || verify) environment.set(format::kUnbufferedVariable, "1");
+  if (verify) environment.set(format::kVerifyVariable, "1");
   return environment;
 }
 

@@ -17,6 +17,7 @@ struct RecordingOptions {
   OptionalText staging;
   OptionalText timeline;
   bool unbuffered = false;
+  bool verify = false;
 
   void declare(Command& command);
 

@@ -34,6 +34,9 @@ struct Functions {
   int (*group_translate_ranks)(Handle, int, const int*, Handle, int*);
   int (*group_free)(Handle*);
   int (*type_size_x)(Handle, int64_t*);
+  int (*type_get_extent_x)(Handle, int64_t*, int64_t*);
+  int (*type_get_true_extent_x)(Handle, int64_t*, int64_t*);
+  int (*type_get_name)(Handle, char*, int*);
   int (*type_get_envelope)(Handle, int*, int*, int*, int*);
   int (*type_get_envelope_c)(Handle, int64_t*, int64_t*, int64_t*, int64_t*, int*);
 } pmpi;
@@ -77,6 +80,9 @@ bool prepare(const Library& mpi) {
          find(pmpi.group_size, "PMPI_Group_size") && find(pmpi.group_rank, "PMPI_Group_rank") &&
          find(pmpi.group_translate_ranks, "PMPI_Group_translate_ranks") &&
          find(pmpi.group_free, "PMPI_Group_free") && find(pmpi.type_size_x, "PMPI_Type_size_x") &&
+         find(pmpi.type_get_extent_x, "PMPI_Type_get_extent_x") &&
+         find(pmpi.type_get_true_extent_x, "PMPI_Type_get_true_extent_x") &&
+         find(pmpi.type_get_name, "PMPI_Type_get_name") &&
          find(pmpi.type_get_envelope, "PMPI_Type_get_envelope");
 }
 
@@ -160,6 +166,19 @@ uint64_t type_bytes(Handle type) {
   int64_t bytes = 0;
   if (type != abi[ObjectKind::kDatatype].null) pmpi.type_size_x(type, &bytes);
   return std::max<int64_t>(bytes, 0);
+}
+
+Extents extents(Handle type) {
+  Extents found{};
+  int64_t lower_bound = 0;
+  pmpi.type_get_extent_x(type, &lower_bound, &found.extent);
+  pmpi.type_get_true_extent_x(type, &found.true_lower_bound, &found.true_extent);
+  return found;
+}
+
+std::string_view type_name(Handle type, std::span<char, kLongestName> buffer) {
+  answer(pmpi.type_get_name, type, buffer.data());
+  return buffer.data();
 }
 
 Envelope envelope(Handle type) {

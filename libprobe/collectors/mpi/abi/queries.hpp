@@ -37,6 +37,16 @@ void world_ranks(Handle session, Handle comm, bool remote, std::span<const int> 
 
 uint64_t type_bytes(Handle type);
 
+struct Extents {
+  int64_t extent;
+  int64_t true_lower_bound;
+  int64_t true_extent;
+};
+Extents extents(Handle type);
+
+inline constexpr size_t kLongestName = 129;  // MPICH's MPI_MAX_OBJECT_NAME, and a terminator
+std::string_view type_name(Handle type, std::span<char, kLongestName> buffer);
+
 struct Envelope {
   bool derived;
   int64_t datatypes;  // how many datatypes it was built from

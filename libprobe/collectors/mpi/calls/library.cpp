@@ -62,6 +62,11 @@ void look_for_unseen_callers(const void* first) {
   note(Evidence::kLifetimes, text.data());
 }
 
+bool is_switched_on(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr && std::string_view(value) == "1";
+}
+
 void record_library(const Library& mpi) {
   constexpr size_t kLongestVersion = 8192;  // MPICH's MPI_MAX_LIBRARY_VERSION_STRING
   Array<char> buffer;
@@ -80,6 +85,8 @@ void record_library(const Library& mpi) {
     first.world_rank = -1;
     first.world_size = -1;
     first.unbuffered = sends_are_unbuffered() ? 1 : 0;
+    first.checks = is_switched_on(format::kVerifyVariable) ? format::MpiChecks::kVerify
+                                                           : format::MpiChecks::kDefault;
     first.library = store_text(version);
     abi = found;
     publish(record, Table<format::MpiRecord>::append(first, Evidence::kCalls).record);
@@ -134,8 +141,7 @@ HPCDIAG_COLLECTOR kMpi{.finish = at_exit, .job_unloads = before_dlclose, .is_in_
 }  // namespace
 
 bool sends_are_unbuffered() {
-  const char* value = std::getenv(format::kUnbufferedVariable);
-  return value != nullptr && std::string_view(value) == "1";
+  return is_switched_on(format::kUnbufferedVariable);
 }
 
 bool register_library(const void* mpi) {

@@ -10,6 +10,7 @@
 #include "libprobe/collectors/mpi/calls/library.hpp"
 #include "libprobe/collectors/mpi/calls/progress.hpp"
 #include "libprobe/collectors/mpi/calls/requests.hpp"
+#include "libprobe/collectors/mpi/checks/checks.hpp"
 #include "libprobe/collectors/mpi/objects/sessions.hpp"
 
 namespace hpcdiag::probe::mpi {
@@ -67,6 +68,7 @@ class CallRecorder {
       // If this call is not nested, an exception from an error handler has left the state set.
       from_callback_ = format::in_callback(*thread_.record);
       if (nested_ || from_callback_) publish_callback_state(*thread_.record, false);
+      if (cached_ == nullptr) check_before(checked());
       if (spec.callbacks != 0) wrap_callbacks(arguments_.any());
       if (spec.category == CallCategory::kEnvironment) before_environment_call(arguments_.any());
       if (spec.category == CallCategory::kIo && !nested_) before_file_call(arguments_.any());
@@ -100,6 +102,11 @@ class CallRecorder {
                                   spec.recvtag == kAbsent ? 0 : logged.receive_tag);
     if (spec.request != kAbsent) requests_.resume();
     measured_ = false;
+  }
+
+  void returned(int error) {
+    if (!nested_) thread_.log_entry->result = error;
+    if (cached_ == nullptr && !internal_) check_after(checked(), error);
   }
 
   // Returns the bytes that the call moved.
@@ -155,6 +162,10 @@ class CallRecorder {
   format::MpiGapRecord* gap_record() const { return gap_record_; }
 
  private:
+  CheckedCall checked() const {
+    return {arguments_.any(), site_.index(), envelope_.communicator, thread_.call.frame, readable_};
+  }
+
   Handle comm() const { return arguments_.handle(ObjectKind::kCommunicator, arguments_.spec.comm); }
 
   // Polls that follow each other at once are one event, with the one that finds something.

@@ -33,7 +33,8 @@ Word record_uncached(const Binding& binding, Arguments arguments, Thread& thread
   constexpr uint64_t kCallsBeforeCaching = 8;
   const Entry& entry = arguments.entry();
   const bool nested = outer.frame != 0;
-  const bool may_cache = entry.cacheable && !nested && binding.route == Route::kRecord;
+  const bool may_cache =
+      entry.cacheable && !nested && binding.route == Route::kRecord && may_go_unchecked(arguments);
   const uint64_t key = may_cache ? cache_key(thread, entry, caller) : 0;
   CallSiteCache& cache = thread.call_site_cache;
   if (!nested) {

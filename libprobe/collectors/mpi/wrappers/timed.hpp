@@ -42,7 +42,7 @@ Word run_timed(void* function, auto arguments, Thread& thread, auto& call, MpiCa
 
   publish(thread.record->current_site, outer.site);
   const int error = error_of(arguments, result);
-  if (!nested) thread.log_entry->result = error;
+  call.returned(error);
   call.took(start, end);
   const bool ok = succeeded(arguments, error);
   after(ok, call.after(ok, freed));

@@ -1,0 +1,20 @@
+#include "libprobe/collectors/mpi/checks/checks.hpp"
+
+#include "libprobe/collectors/mpi/checks/datatypes.hpp"
+
+namespace hpcdiag::probe::mpi {
+
+void check_before(const CheckedCall& call) {
+  datatypes::find_predefined();
+  if (call.readable) datatypes::before_free(call);  // last, since the checks look the datatype up
+}
+
+void check_after(const CheckedCall& call, int error) {
+  if (call.readable && error == 0) datatypes::after_call(call);
+}
+
+bool may_go_unchecked(Arguments arguments) {
+  return !verifies() || arguments.spec.is_poll();
+}
+
+}  // namespace hpcdiag::probe::mpi
