@@ -48,8 +48,10 @@ std::string communicator_text(const Process& process, Symbols& symbols, uint32_t
   if (record->identity == format::MpiCommunicatorRecord::kWorld) return "MPI_COMM_WORLD";
   const Call made = call_at(process, symbols, record->creation_site);
   if (!made.function.empty()) {
-    return fmt::format("the communicator from {} at {}", made.function,
-                       location_text(made.blame.site));
+    std::string_view kind = "communicator";
+    if (made.traits().makes_a(format::ObjectKind::kWindow)) kind = "window";
+    if (made.traits().makes_a(format::ObjectKind::kFile)) kind = "file";
+    return fmt::format("the {} from {} at {}", kind, made.function, location_text(made.blame.site));
   }
   return record->identity != 0 ? "MPI_COMM_SELF" : "a communicator of unknown origin";
 }

@@ -28,6 +28,8 @@ struct Functions {
   int (*dist_graph_neighbors_count)(Handle, int*, int*, int*);
   int (*comm_group)(Handle, Handle*);
   int (*comm_remote_group)(Handle, Handle*);
+  int (*win_get_group)(Handle, Handle*);
+  int (*file_get_group)(Handle, Handle*);
   AskComm group_size;
   AskComm group_rank;
   int (*group_from_session_pset)(Handle, const char*, Handle*);
@@ -55,6 +57,13 @@ bool find_world_group(Handle session, Handle& group) {
          pmpi.group_from_session_pset(session, "mpi://WORLD", &group) == 0;
 }
 
+bool find_group(GroupOf members, Handle& group) {
+  auto* get = members.remote ? pmpi.comm_remote_group : pmpi.comm_group;
+  if (members.kind == ObjectKind::kWindow) get = pmpi.win_get_group;
+  if (members.kind == ObjectKind::kFile) get = pmpi.file_get_group;
+  return get != nullptr && get(members.handle, &group) == 0;
+}
+
 }  // namespace
 
 bool prepare(const Library& mpi) {
@@ -64,6 +73,8 @@ bool prepare(const Library& mpi) {
     return function != nullptr;
   };
   find(pmpi.group_from_session_pset, "PMPI_Group_from_session_pset");
+  find(pmpi.win_get_group, "PMPI_Win_get_group");
+  find(pmpi.file_get_group, "PMPI_File_get_group");
   find(pmpi.type_get_envelope_c, "PMPI_Type_get_envelope_c");
   return find(pmpi.get_library_version, "PMPI_Get_library_version") &&
          find(pmpi.initialized, "PMPI_Initialized") && find(pmpi.finalized, "PMPI_Finalized") &&
@@ -144,12 +155,12 @@ std::pair<int, int> place_in_world(Handle session) {
   return place;
 }
 
-void world_ranks(Handle session, Handle comm, bool remote, std::span<const int> ranks,
+void world_ranks(Handle session, GroupOf members, std::span<const int> ranks,
                  std::span<int> world) {
   std::fill(world.begin(), world.end(), -1);
   Handle group = 0;
   Handle world_group = 0;
-  if ((remote ? pmpi.comm_remote_group : pmpi.comm_group)(comm, &group) != 0) return;
+  if (!find_group(members, group)) return;
   const int size = answer(pmpi.group_size, group);
   // A rank out of range would be a fatal error of the probe's making.
   const bool valid = std::all_of(ranks.begin(), ranks.end(),

@@ -30,10 +30,16 @@ int outgoing_neighbors(Handle comm);
 // This process's rank in the session's "mpi://WORLD", and its size; -1 if they cannot be had.
 std::pair<int, int> place_in_world(Handle session);
 
-// Fills `world` with the world ranks of `ranks` in the local or the remote group of `comm`. One
-// that has none is negative. Without a `session`, MPI_COMM_WORLD must be open.
-void world_ranks(Handle session, Handle comm, bool remote, std::span<const int> ranks,
-                 std::span<int> world);
+// The local or remote group of a communicator, or the group of a window or a file.
+struct GroupOf {
+  ObjectKind kind;
+  Handle handle;
+  bool remote;
+};
+
+// Fills `world` with the world ranks of `ranks` in that group. One that has none is negative.
+// Without a `session`, MPI_COMM_WORLD must be open.
+void world_ranks(Handle session, GroupOf members, std::span<const int> ranks, std::span<int> world);
 
 uint64_t type_bytes(Handle type);
 

@@ -2,7 +2,7 @@
 // function.
 #pragma once
 
-#include "libprobe/format/mpi_functions.hpp"
+#include "libprobe/format/mpi_members.hpp"
 
 namespace hpcdiag::probe::mpi {
 
@@ -10,7 +10,9 @@ using format::Action;
 using format::BufferParameters;
 using format::CallCategory;
 using format::HandleParameter;
+using format::is_numbered_collective;
 using format::kAbsent;
+using format::made_on;
 using format::MpiFunction;
 using format::ObjectKind;
 using format::Position;

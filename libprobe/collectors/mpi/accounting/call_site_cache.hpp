@@ -40,7 +40,7 @@ struct Range {
 
 // The arguments that must be the same, as the job passes them; 0 for those that a call lacks.
 struct CachedArguments {
-  Word comm = 0;
+  Word comm = 0;  // or the window
   Word type = 0;
   int dest = 0;    // for a one-sided call, whether the target is MPI_PROC_NULL
   int source = 0;  // or the root
@@ -51,7 +51,7 @@ struct CachedArguments {
     const MpiFunction& spec = arguments.spec;
     const BufferParameters* of_root = root_buffer(spec);
     return {
-        arguments.raw_handle(spec.comm),
+        arguments.raw_handle(spec.win != kAbsent ? spec.win : spec.comm),
         arguments.raw_handle(counted_buffer(spec).type),
         spec.dest != kAbsent ? arguments.integer(spec.dest) : arguments.is_proc_null(spec.target),
         arguments.integer_or_0(source_or_root(spec)),
@@ -60,7 +60,7 @@ struct CachedArguments {
   }
 
   bool equal(const MpiFunction& spec, const CachedArguments& other) const {
-    return (spec.comm == kAbsent || comm == other.comm) &&
+    return ((spec.comm == kAbsent && spec.win == kAbsent) || comm == other.comm) &&
            (counted_buffer(spec).type == kAbsent || type == other.type) &&
            ((spec.dest == kAbsent && spec.target == kAbsent) || dest == other.dest) &&
            (source_or_root(spec) == kAbsent || source == other.source) &&

@@ -58,7 +58,8 @@ CachedCall* fill_cache_entry(Arguments arguments, Thread& thread, uint64_t hash,
   ObjectSite* requests =
       spec.makes ? call.site->object_site(objects, ObjectKind::kRequest) : nullptr;
   if (bytes > INT32_MAX || count < 0 || count > INT32_MAX ||
-      (spec.comm != kAbsent && envelope.communicator == nullptr) ||
+      ((spec.comm != kAbsent || is_numbered_collective(spec)) &&
+       envelope.communicator == nullptr) ||
       (spec.makes && requests == nullptr) ||
       ((spec.makes || spec.request != kAbsent) && !objects.prepare_for_recent())) {
     return nullptr;

@@ -28,10 +28,10 @@ void begin(Arguments arguments, Thread& thread, Site& site, ObjectKind kind, con
   const Handle handle = arguments.handle_at(kind, variable);
   if (!needs_freeing(arguments, kind, handle)) return;
   site.begin_object(*thread.objects, handle_ref(kind, handle, variable), 0, 0);
-  if (kind != ObjectKind::kCommunicator) return;
+  if (!format::has_members(kind)) return;
   const MpiFunction& spec = arguments.spec;
   const Communicator* parent =
-      spec.comm == kAbsent ? nullptr : thread.communicators.find(arguments.handle(kind, spec.comm));
+      spec.comm == kAbsent ? nullptr : thread.communicators.of_call(arguments);
   Communicator::created(handle, spec, parent, spec.tag == kAbsent ? 0 : arguments.integer(spec.tag),
                         site.index());
 }
@@ -46,8 +46,8 @@ Freed handle_to_free(Arguments arguments, Thread& thread) {
   const HandleParameter& freed = arguments.spec.frees;
   if (arguments.address(freed.position) == nullptr) return {};
   const Handle handle = arguments.handle_at(freed.kind, arguments.address(freed.position));
-  return {handle,
-          freed.kind == ObjectKind::kCommunicator ? thread.communicators.find(handle) : nullptr};
+  return {handle, format::has_members(freed.kind) ? thread.communicators.find(handle, freed.kind)
+                                                  : nullptr};
 }
 
 void before_free(const MpiFunction& spec, Thread& thread) {

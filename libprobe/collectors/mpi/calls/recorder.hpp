@@ -58,11 +58,11 @@ class CallRecorder {
       if (cached_ != nullptr) {
         envelope_ = cached_->envelope(arguments_.integer_or_0(spec.tag),
                                       arguments_.integer_or_0(spec.recvtag));
-      } else if (spec.comm != kAbsent && readable_) {
-        envelope_ = read_envelope(arguments_, thread_.communicators.find(comm()));
+      } else if (made_on(spec) && readable_) {
+        envelope_ = read_envelope(arguments_, thread_.communicators.of_call(arguments_));
       }
       if (!nested_) log_call(*thread_.log_entry, place(), arguments_);
-      if (spec.is_collective_on_comm() && envelope_.communicator != nullptr)
+      if (is_numbered_collective(spec) && envelope_.communicator != nullptr)
         envelope_.communicator->enter_collective(site_.index());
       publish_current_call(*thread_.record, envelope_);
       // If this call is not nested, an exception from an error handler has left the state set.

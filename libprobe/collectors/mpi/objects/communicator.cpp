@@ -16,6 +16,7 @@ namespace {
 using format::MpiCommunicatorRecord;
 
 constexpr auto kEvidence = format::Evidence::kWaits;
+constexpr auto kCommunicator = ObjectKind::kCommunicator;
 
 SpinLock lock{LockLevel::kTable};
 std::atomic<bool> world_is_open{false};
@@ -31,18 +32,18 @@ uint64_t hash_of(int value) {
   return combine(0x5bd1e995, static_cast<uint32_t>(value));
 }
 
-void world_ranks(Handle comm, bool remote, std::span<const int> ranks, std::span<int> world) {
+void world_ranks(query::GroupOf members, std::span<const int> ranks, std::span<int> world) {
   std::fill(world.begin(), world.end(), -1);
   const bool by_world = world_is_open;
   const Handle session = by_world ? 0 : any_open_session();
-  if (by_world || session != 0) query::world_ranks(session, comm, remote, ranks, world);
+  if (by_world || session != 0) query::world_ranks(session, members, ranks, world);
 }
 
 // Hashes the size and just three members, since translating all takes Open MPI quadratic time.
 uint64_t partial_members_hash(Handle comm, bool remote, int size) {
   const std::array<int, 3> ranks = {0, size / 2, size - 1};
   std::array<int, 3> world{};
-  world_ranks(comm, remote, ranks, world);
+  world_ranks({kCommunicator, comm, remote}, ranks, world);
   uint64_t hash = hash_of(size);
   for (const int rank : world) hash = combine(hash, hash_of(rank));
   return hash;
@@ -57,7 +58,7 @@ uint64_t members_hash(Handle comm, bool remote, int size) {
   for (int first = 0; first < size; first += kBatch) {
     const size_t count = std::min(kBatch, size - first);
     std::iota(ranks.begin(), ranks.end(), first);
-    world_ranks(comm, remote, {ranks.data(), count}, {world.data(), count});
+    world_ranks({kCommunicator, comm, remote}, {ranks.data(), count}, {world.data(), count});
     for (size_t at = 0; at < count; ++at) sum += hash_of(world[at]);
   }
   return sum;
@@ -102,28 +103,29 @@ void Communicator::open_world() {
   world_is_open = true;
   MpiCommunicatorRecord world = describe(abi.comm_world);
   world.identity = MpiCommunicatorRecord::kWorld;
-  install(abi.comm_world, world, true);
+  install(abi.comm_world, kCommunicator, world, true);
   MpiCommunicatorRecord self = describe(abi.comm_self);
   self.identity = hash_of(world.rank);
-  install(abi.comm_self, self, false);
+  install(abi.comm_self, kCommunicator, self, false);
 }
 
 void Communicator::close_world() {
   world_is_open = false;
 }
 
-Communicator* Communicator::find(Handle handle) {
+Communicator* Communicator::find(Handle handle, ObjectKind kind) {
   const LockedInCall locked(lock);
   Communicator** known = by_handle.find(handle);
-  return known != nullptr && (*known)->has_handle(handle) ? *known : nullptr;
+  return known != nullptr && (*known)->is(handle, kind) ? *known : nullptr;
 }
 
 Communicator* Communicator::created(Handle handle, const MpiFunction& spec,
                                     const Communicator* parent, int tag, uint32_t site) {
   const InsideProbe inside;
+  const bool same_members = spec.duplicates || spec.makes.kind != kCommunicator;
   // A nonblocking call's new communicator may not be queried yet, so it needs a parent to copy.
-  if (spec.duplicates ? parent == nullptr : static_cast<bool>(spec.also_makes)) return nullptr;
-  MpiCommunicatorRecord record = spec.duplicates ? *parent->record_ : describe(handle);
+  if (same_members ? parent == nullptr : static_cast<bool>(spec.also_makes)) return nullptr;
+  MpiCommunicatorRecord record = same_members ? *parent->record_ : describe(handle);
   record.collectives = 0;
   record.collective_site = format::kNoIndex;
   record.creation_site = site;
@@ -135,17 +137,17 @@ Communicator* Communicator::created(Handle handle, const MpiFunction& spec,
         combine(hash_of(0) + parent->record_->identity, parent->collectives());
     record.identity = combine(creation, record.group);
   }
-  return install(handle, record, spec.duplicates && parent->ranks_as_in_world_ != 0);
+  return install(handle, spec.makes.kind, record, same_members && parent->ranks_as_in_world_ != 0);
 }
 
 Communicator* Communicator::add_unseen(Handle handle) {
   const InsideProbe inside;
   if (handle == 0 || handle == abi[ObjectKind::kCommunicator].null) return nullptr;
-  return install(handle, describe(handle), false);
+  return install(handle, kCommunicator, describe(handle), false);
 }
 
-Communicator* Communicator::install(Handle handle, const MpiCommunicatorRecord& record,
-                                    bool as_in_world) {
+Communicator* Communicator::install(Handle handle, ObjectKind kind,
+                                    const MpiCommunicatorRecord& record, bool as_in_world) {
   constexpr size_t kFreedBeforeReuse = 16;
   const LockedInCall locked(lock);
   Communicator** known = by_handle.find(handle);
@@ -167,6 +169,7 @@ Communicator* Communicator::install(Handle handle, const MpiCommunicatorRecord& 
   if (added->index_ < short_identities.size())
     publish(short_identities[added->index_], static_cast<uint32_t>(record.identity));
   added->ranks_as_in_world_ = as_in_world ? record.size : 0;
+  added->kind_ = kind;
   added->translated_ = nullptr;
   publish(added->handle_, handle);
   if (known != nullptr) {
@@ -215,15 +218,15 @@ int32_t Communicator::translate(int rank) {
     const InsideProbe inside;
     const Handle handle = observe(handle_);
     int world = -1;
-    if (handle != kNoHandle) world_ranks(handle, remote, {&rank, 1}, {&world, 1});
+    if (handle != kNoHandle) world_ranks({kind_, handle, remote}, {&rank, 1}, {&world, 1});
     publish(table[rank], (world < 0 ? format::kUnknownPeer : world) + 1);
   }
   return observe(table[rank]) - 1;
 }
 
-Communicator* CommunicatorCache::look_up(Handle handle) {
+Communicator* CommunicatorCache::look_up(Handle handle, ObjectKind kind) {
   Communicator*& recent = recent_[spread(handle) % recent_.size()];
-  if (recent == nullptr || !recent->has_handle(handle)) recent = Communicator::find(handle);
+  if (recent == nullptr || !recent->is(handle, kind)) recent = Communicator::find(handle, kind);
   latest_ = recent;
   return recent;
 }

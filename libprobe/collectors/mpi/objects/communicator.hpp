@@ -1,5 +1,6 @@
 // Identifies communicators across ranks, and translates their ranks to those of MPI_COMM_WORLD. The
-// probe sends no message, so each member works out the same identity on its own.
+// probe sends no message, so each member works out the same identity on its own. A window or a file
+// is a Communicator too: see format/mpi_members.hpp.
 #pragma once
 
 #include "libprobe/base/hash_map.hpp"
@@ -15,8 +16,9 @@ class Communicator {
   static void close_world();
 
   // Null unless the probe knows the handle.
-  static Communicator* find(Handle handle);
-  // Registers a communicator that `spec` has created from `parent`, which may be null.
+  static Communicator* find(Handle handle, ObjectKind kind = ObjectKind::kCommunicator);
+  // Registers the communicator, window or file that `spec` has created from `parent`, which may be
+  // null.
   static Communicator* created(Handle handle, const MpiFunction& spec, const Communicator* parent,
                                int tag, uint32_t site);
   // Registers a handle that MPI has accepted, although the probe did not see its creation.
@@ -29,6 +31,8 @@ class Communicator {
   }
 
   bool has_handle(Handle handle) const { return observe(handle_) == handle; }
+  bool is(Handle handle, ObjectKind kind) const { return has_handle(handle) && kind_ == kind; }
+  ObjectKind kind() const { return kind_; }
   const format::MpiCommunicatorRecord& record() const { return *record_; }
   uint32_t index() const { return index_; }
   uint32_t group() const { return record_->group; }
@@ -39,7 +43,8 @@ class Communicator {
     add(record_->collectives, 1);
   }
 
-  // Translates a call's `dest` or `source` to a world rank, or to format::kNoPeer or its like.
+  // Translates a call's `dest`, `source` or `target` to a world rank, or to format::kNoPeer or its
+  // like.
   int32_t peer(int rank) {
     return static_cast<uint32_t>(rank) < ranks_as_in_world_ ? rank : translate(rank);
   }
@@ -47,8 +52,8 @@ class Communicator {
  private:
   static constexpr Handle kNoHandle = UINT64_MAX;
 
-  static Communicator* install(Handle handle, const format::MpiCommunicatorRecord& record,
-                               bool as_in_world);
+  static Communicator* install(Handle handle, ObjectKind kind,
+                               const format::MpiCommunicatorRecord& record, bool as_in_world);
   void retire();
   int32_t translate(int rank);
   int32_t* translations(size_t count);
@@ -56,6 +61,7 @@ class Communicator {
   static inline std::array<uint32_t, 16384> short_identities{};
   Handle handle_ = kNoHandle;
   format::MpiCommunicatorRecord* record_ = nullptr;
+  ObjectKind kind_ = ObjectKind::kCommunicator;
   uint32_t index_ = format::kNoIndex;
   uint32_t ranks_as_in_world_ = 0;  // the size of the world and its duplicates; else 0
   int32_t* translated_ = nullptr;   // each rank's world rank plus 1, where it has been asked for
@@ -67,12 +73,20 @@ class Communicator {
 // One thread's recently used communicators, which it finds without taking a lock.
 class CommunicatorCache {
  public:
-  Communicator* find(Handle handle) {
-    return latest_ != nullptr && latest_->has_handle(handle) ? latest_ : look_up(handle);
+  Communicator* find(Handle handle, ObjectKind kind = ObjectKind::kCommunicator) {
+    return latest_ != nullptr && latest_->is(handle, kind) ? latest_ : look_up(handle, kind);
+  }
+
+  // That which a call is made on. Its handles must be readable.
+  Communicator* of_call(auto arguments) {
+    const auto [position, kind] = made_on(arguments.spec);
+    if (!arguments.spec.frees) return find(arguments.handle(kind, position), kind);
+    const void* variable = arguments.address(position);
+    return variable == nullptr ? nullptr : find(arguments.handle_at(kind, variable), kind);
   }
 
  private:
-  Communicator* look_up(Handle handle);
+  Communicator* look_up(Handle handle, ObjectKind kind);
 
   Communicator* latest_ = nullptr;
   std::array<Communicator*, 64> recent_{};

@@ -107,7 +107,7 @@ Word repeat(auto arguments, Thread& thread, CachedCall& cached, uintptr_t frame)
   if (!spec.is_poll()) log_call(*thread.log_entry, cached.place, arguments);
   thread.call.frame = frame;
   thread.call_site_cache.advance(cached);
-  if (spec.is_collective_on_comm()) cached.communicator->enter_collective(cached.place.site);
+  if (is_numbered_collective(spec)) cached.communicator->enter_collective(cached.place.site);
   if (spec.request != kAbsent) {
     thread.call.latest_serial = LiveObjects::latest_serial();
     read_requests(arguments, request_count(arguments), record.awaited.data());
