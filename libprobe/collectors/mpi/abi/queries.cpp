@@ -41,6 +41,10 @@ struct Functions {
   int (*type_get_name)(Handle, char*, int*);
   int (*type_get_envelope)(Handle, int*, int*, int*, int*);
   int (*type_get_envelope_c)(Handle, int64_t*, int64_t*, int64_t*, int64_t*, int*);
+  int (*type_get_contents)(Handle, int, int, int, int*, int64_t*, void*);
+  int (*type_get_contents_c)(Handle, int64_t, int64_t, int64_t, int64_t, int*, int64_t*, int64_t*,
+                             void*);
+  int (*type_free)(Handle*);
 } pmpi;
 
 template <class Function, class... Inputs>
@@ -76,6 +80,9 @@ bool prepare(const Library& mpi) {
   find(pmpi.win_get_group, "PMPI_Win_get_group");
   find(pmpi.file_get_group, "PMPI_File_get_group");
   find(pmpi.type_get_envelope_c, "PMPI_Type_get_envelope_c");
+  find(pmpi.type_get_contents_c, "PMPI_Type_get_contents_c");
+  find(pmpi.type_get_contents, "PMPI_Type_get_contents");
+  find(pmpi.type_free, "PMPI_Type_free");
   return find(pmpi.get_library_version, "PMPI_Get_library_version") &&
          find(pmpi.initialized, "PMPI_Initialized") && find(pmpi.finalized, "PMPI_Finalized") &&
          find(pmpi.query_thread, "PMPI_Query_thread") &&
@@ -207,6 +214,50 @@ Envelope envelope(Handle type) {
   }
   const auto& predefined = abi.predefined_combiners;
   return {std::find(predefined.begin(), predefined.end(), combiner) == predefined.end(), datatypes};
+}
+
+bool Contents::read(Handle type) {
+  constexpr int64_t kMostArguments = 65536;
+  const bool large = pmpi.type_get_envelope_c != nullptr && pmpi.type_get_contents_c != nullptr;
+  if (pmpi.type_get_contents == nullptr || pmpi.type_free == nullptr) return false;
+  int combiner = 0;
+  if (large) {
+    combiner =
+        answer(pmpi.type_get_envelope_c, type, &integers_, &addresses_, &large_counts_, &types_);
+  } else {
+    std::array<int, 3> counts{};
+    combiner = answer(pmpi.type_get_envelope, type, &counts[0], &counts[1], &counts[2]);
+    integers_ = counts[0];
+    addresses_ = counts[1];
+    types_ = counts[2];
+  }
+  combiner_ = static_cast<Combiner>(combiner - abi.predefined_combiners[0]);
+  const int64_t arguments = integers_ + addresses_ + large_counts_ + types_;
+  if (arguments > kMostArguments || !words_.grow_to(arguments + 1)) return false;
+  int64_t* addresses = words_.begin();
+  if (large) {
+    return pmpi.type_get_contents_c(type, integers_, addresses_, large_counts_, types_, integers(),
+                                    addresses, addresses + addresses_, handles()) == 0;
+  }
+  return pmpi.type_get_contents(type, static_cast<int>(integers_), static_cast<int>(addresses_),
+                                static_cast<int>(types_), integers(), addresses, handles()) == 0;
+}
+
+void Contents::free_types() {
+  for (int64_t index = 0; index < types_; ++index) {
+    Handle handle = type(index);
+    if (envelope(handle).derived) pmpi.type_free(&handle);
+  }
+}
+
+int64_t Contents::operator[](int64_t index) const {
+  if (index < 0 || index >= integers_ + addresses_ + large_counts_) return 0;
+  return index < integers_ ? integers()[index] : words_[index - integers_];
+}
+
+Handle Contents::type(int64_t index) const {
+  if (abi[ObjectKind::kDatatype].is_address) return handles()[index];
+  return reinterpret_cast<const uint32_t*>(handles())[index];
 }
 
 }  // namespace hpcdiag::probe::mpi::query

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "libprobe/base/storage.hpp"
 #include "libprobe/collectors/mpi/abi/abi.hpp"
 
 namespace hpcdiag::probe::mpi::query {
@@ -58,5 +59,46 @@ struct Envelope {
   int64_t datatypes;  // how many datatypes it was built from
 };
 Envelope envelope(Handle type);
+
+// Both ABIs number these alike, from MPI_COMBINER_NAMED on.
+enum class Combiner : int {
+  kDup = 1,
+  kContiguous = 2,
+  kVector = 3,
+  kHvector = 5,
+  kIndexed = 6,
+  kHindexed = 8,
+  kIndexedBlock = 9,
+  kStruct = 11,
+  kSubarray = 12,
+  kResized = 17,
+  kHindexedBlock = 18,
+};
+
+// The arguments with which a derived datatype was made.
+class Contents {
+ public:
+  // False if there are too many. Otherwise `free_types` must follow.
+  bool read(Handle type);
+  void free_types();
+
+  Combiner combiner() const { return combiner_; }
+  bool has_large_counts() const { return large_counts_ != 0; }
+  // The integers, then the addresses, then the large counts; 0 past them.
+  int64_t operator[](int64_t index) const;
+  int64_t types() const { return types_; }
+  Handle type(int64_t index) const;
+
+ private:
+  int64_t* handles() const { return words_.begin() + addresses_ + large_counts_; }
+  int* integers() const { return reinterpret_cast<int*>(handles() + types_); }
+
+  Array<int64_t> words_;  // the addresses, large counts, handles and integers
+  int64_t integers_ = 0;
+  int64_t addresses_ = 0;
+  int64_t large_counts_ = 0;
+  int64_t types_ = 0;
+  Combiner combiner_{};
+};
 
 }  // namespace hpcdiag::probe::mpi::query

@@ -33,6 +33,8 @@ void store(Handle handle, Known value) {
   value.type.signature = value.signature.record;
   value.type.signature_index = value.signature.index;
   const LockedInCall locked(lock);
+  static uint64_t stored = 0;
+  value.type.serial = ++stored;
   if (Known* entry = known(handle)) {
     *entry = value;
   } else if (by_handle.size() < kMostHandles && (entry = create<Known>()) != nullptr) {

@@ -28,6 +28,7 @@ struct Datatype {
   uint32_t site = format::kNoIndex;                           // that made it, or that freed it
   uint32_t signature_index = format::kNoIndex;                // of `signature`, in its table
   const format::MpiSignatureRecord* signature = nullptr;      // null if it is empty or unknown
+  uint64_t serial = 0;  // tells apart the datatypes that have had one handle
   int64_t bytes = 0;
   int64_t extent = 0;
   int64_t true_lower_bound = 0;
