@@ -176,13 +176,13 @@ HPCDIAG_EXPORT void* calloc(size_t count, size_t size) noexcept {
 
 // After realloc, the whole block counts for the line that resized it.
 HPCDIAG_EXPORT void* realloc(void* old, size_t size) noexcept {
-  if (may_be_tracked(old)) [[unlikely]]
+  if (!ends_unnoticed(old)) [[unlikely]]
     return reallocate_tracked(old, size);
   return track_allocation(size, next.realloc, old, size);
 }
 
 HPCDIAG_EXPORT void free(void* address) noexcept {
-  if (may_be_tracked(address)) [[unlikely]]
+  if (!ends_unnoticed(address)) [[unlikely]]
     return free_tracked(address);
   next.free(address);
 }
@@ -200,7 +200,7 @@ HPCDIAG_EXPORT void* valloc(size_t size) noexcept {
 }
 
 HPCDIAG_EXPORT int posix_memalign(void** address, size_t alignment, size_t size) noexcept {
-  if (is_unsampled(size)) [[likely]]
+  if (begins_unnoticed(size)) [[likely]]
     return next.posix_memalign(address, alignment, size);
   return align_tracked(address, alignment, size);
 }

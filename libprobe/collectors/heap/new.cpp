@@ -71,7 +71,7 @@ struct Operator {
                                                uintptr_t third) {
   const Operator::Next next = form.kind();
   if (next == Operator::Next::kAbsent) return std::free(address);
-  if (next == Operator::Next::kAllocator && may_be_tracked(address)) end_block(address);
+  if (next == Operator::Next::kAllocator && !ends_unnoticed(address)) end_block(address);
   form.function(reinterpret_cast<uintptr_t>(address), second, third);
 }
 

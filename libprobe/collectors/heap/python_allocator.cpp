@@ -1,6 +1,9 @@
 // CPython cuts small objects from arenas of its own, and an arena would count for whichever line
 // happened to need the next one. So before the interpreter starts, its objects are sent to malloc.
 // Setting PYTHONMALLOC would do the same, but a free-threaded build refuses to start with it.
+#include <cstdlib>
+
+#include "libprobe/format/heap.hpp"
 #include "libprobe/process/process.hpp"
 #include "libprobe/stacks/python.hpp"
 
@@ -29,6 +32,8 @@ namespace hpcdiag::probe::heap {
 
 // The user's own PYTHONMALLOC is read later, and wins.
 [[gnu::constructor]] static void send_python_objects_to_malloc() {
+  const char* mode = std::getenv(format::kHeapVariable);
+  if (mode == nullptr || *mode == '\0') return;
   start_probe();
   if (!python::present() || Py_IsInitialized == nullptr || PyMem_GetAllocator == nullptr ||
       PyMem_SetAllocator == nullptr || Py_IsInitialized() != 0) {

@@ -6,6 +6,7 @@
 #include "libprobe/collectors/heap/mappings.hpp"
 #include "libprobe/collectors/heap/sites.hpp"
 #include "libprobe/format/heap.hpp"
+#include "libprobe/format/mpi.hpp"
 #include "libprobe/process/collector.hpp"
 #include "libprobe/process/process.hpp"
 #include "libprobe/writer/table.hpp"
@@ -45,6 +46,14 @@ bool tracks_beginnings() {
   return tracks_ends() && !InsideProbe::active();
 }
 
+// Not from inside the probe, where the hook's own collector may hold its lock.
+template <class Hook, class... Size>
+void report(Hook Collector::*hook, const void* address, Size... size) {
+  if (!reports_blocks || InsideProbe::active()) return;
+  const InsideProbe inside;
+  run_hooks(hook, reinterpret_cast<uintptr_t>(address), size...);
+}
+
 Amount amount_of(Block block) {
   const uint64_t weight = block.weight();
   if (weight == block.size) return {weight, 1, 0};
@@ -77,8 +86,10 @@ void look_at_allocator() {
 
 void start() {
   const char* wanted = std::getenv(format::kHeapVariable);
-  mode = wanted != nullptr && std::string_view(wanted) == "exact" ? HeapMode::kExact
-                                                                  : HeapMode::kSampled;
+  const char* verify = std::getenv(format::kVerifyVariable);
+  reports_blocks = can_track && verify != nullptr && std::string_view(verify) == "1";
+  if (wanted == nullptr || *wanted == '\0') return;
+  mode = std::string_view(wanted) == "exact" ? HeapMode::kExact : HeapMode::kSampled;
   if (!can_track) {
     mode = HeapMode::kUntracked;
     note(format::Evidence::kHeap, why_not_tracked);
@@ -96,10 +107,13 @@ HPCDIAG_COLLECTOR kHeap{
 }  // namespace
 
 HPCDIAG_INHERITED bool can_track = false;
+bool reports_blocks = false;
 
 void begin_block(const void* address, size_t size, const uintptr_t* frame) {
   if (address == nullptr || size == 0 || !tracks_beginnings()) return;
   const Busy scope;
+  report(&Collector::job_allocates, address, size);
+  if (mode == HeapMode::kUntracked) return;
   const uint64_t weight = mode == HeapMode::kExact ? size : weigh(size);
   if (weight == 0) return;
   prefetch_block(address);
@@ -111,6 +125,8 @@ void begin_block(const void* address, size_t size, const uintptr_t* frame) {
 Block end_block(const void* address) {
   if (address == nullptr || !tracks_ends()) return {};
   const Busy scope;
+  report(&Collector::job_frees, address);
+  if (!may_be_tracked(address)) return {};
   const Block block = remove_block(address);
   count_end(block);
   return block;
@@ -124,7 +140,7 @@ void restore_block(const void* address, Block block) {
 }
 
 void begin_mapping(const void* address, size_t bytes) {
-  if (!tracks_beginnings()) return;
+  if (!tracks_beginnings() || mode == HeapMode::kUntracked) return;
   const Busy scope;
   add_mapping(address, bytes);
 }

@@ -10,6 +10,17 @@ namespace hpcdiag::probe::heap {
 
 [[gnu::visibility("hidden")]] extern bool can_track;
 
+// Under --verify: other collectors are told of every block, so none may take the fast path.
+[[gnu::visibility("hidden")]] extern bool reports_blocks;
+
+[[gnu::always_inline]] inline bool begins_unnoticed(size_t size) {
+  return !reports_blocks && is_unsampled(size);
+}
+
+[[gnu::always_inline]] inline bool ends_unnoticed(const void* address) {
+  return !reports_blocks && !may_be_tracked(address);
+}
+
 inline bool tracks_blocks() {
   return recording() && can_track;
 }
@@ -39,7 +50,7 @@ template <class Function, class... Arguments>
 template <class Function, class... Arguments>
 [[gnu::always_inline]] inline void* track_allocation(size_t size, Function allocate,
                                                      Arguments... arguments) {
-  if (is_unsampled(size)) [[likely]]
+  if (begins_unnoticed(size)) [[likely]]
     return allocate(arguments...);
   return allocate_and_track(size, allocate, arguments...);
 }

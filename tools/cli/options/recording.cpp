@@ -59,10 +59,13 @@ void set_cuda_plugin(bool no_gpu, JobEnvironment& environment) {
 }
 
 // A process can load only one probe, so an `exec` inside a `run --heap` uses the heap probe too.
-void set_probe(const OptionalText& heap, JobEnvironment& environment) {
+void set_probe(const OptionalText& heap, bool verify, JobEnvironment& environment) {
   const std::string mode = heap.value_or(variable(format::kHeapVariable));
-  if (!heap && mode.empty()) return environment.preload(installed_file(kPlainProbe));
-  environment.set(format::kHeapVariable, mode.empty() ? "sampled" : mode);
+  if (heap || !mode.empty()) {
+    environment.set(format::kHeapVariable, mode.empty() ? "sampled" : mode);
+  } else if (!verify && variable(format::kVerifyVariable).empty()) {
+    return environment.preload(installed_file(kPlainProbe));
+  }
   environment.unload(kPlainProbe);
   environment.preload(installed_file("libhpcdiag-heap.so"));
 }
@@ -125,7 +128,7 @@ JobEnvironment RecordingOptions::environment() const {
   if (!counters.empty()) set_counters(join(counters, ","), environment);
   if (gpu_timeline) set_gpu_timeline(*gpu_timeline, environment);
   set_cuda_plugin(no_gpu, environment);
-  set_probe(heap, environment);
+  set_probe(heap, verify, environment);
   // For `import hpcdiag`. The folder holds nothing else, so it hides none of the user's modules.
   environment.append("PYTHONPATH", installed_file("python"));
   if (stacks && no_stacks) throw Error("--stacks and --no-stacks contradict each other: give one");
