@@ -19,6 +19,7 @@ from support.process import Command, Word, run
 MAX_LATENCY_RISE = 0.05
 MAX_CPU_SHARE = 0.005
 MAX_HPCC_SHARE = 0.03  # it does little but poll
+MAX_VERIFY_RATIO = 1.5
 MAX_START_S = 0.1
 MAX_REPORT_S = 1.0
 TIMEOUT_S = 600
@@ -34,7 +35,8 @@ APPLICATIONS: dict[str, Callable[[Path], applications.Application]] = {
     "gromacs": partial(applications.gromacs, steps=12_000),
     "hpcc": applications.hpcc,
 }
-PARTS = ["latency", "start", *APPLICATIONS]
+VERIFIED = {"lammps-verify": "lammps-short", "hpcc-verify": "hpcc"}
+PARTS = ["latency", "start", *APPLICATIONS, *VERIFIED]
 
 
 def seconds(hpcdiag: Hpcdiag, command: Command) -> float:
@@ -43,15 +45,15 @@ def seconds(hpcdiag: Hpcdiag, command: Command) -> float:
     return time.monotonic() - start
 
 
-def recording(hpcdiag: Hpcdiag) -> list[Word]:
+def recording(hpcdiag: Hpcdiag, *flags: str) -> list[Word]:
     """The command that records one rank, with no analysis after it, into an empty `capture`."""
     shutil.rmtree(hpcdiag.folder / "capture", ignore_errors=True)
-    return [HPCDIAG, "exec", "-o", hpcdiag.folder / "capture", "--"]
+    return [HPCDIAG, "exec", "-o", hpcdiag.folder / "capture", *flags, "--"]
 
 
-def bare_and_recorded(hpcdiag: Hpcdiag, measure: Callable[[Sequence[Word]], float]
+def bare_and_recorded(hpcdiag: Hpcdiag, measure: Callable[[Sequence[Word]], float], *flags: str
                       ) -> dict[str, Callable[[], float]]:
-    return {"bare": lambda: measure([]), "hpcdiag": lambda: measure(recording(hpcdiag))}
+    return {"bare": lambda: measure([]), "hpcdiag": lambda: measure(recording(hpcdiag, *flags))}
 
 
 def measure_latency(table: Table, hpcdiag: Hpcdiag, mpi: Mpi, rounds: int) -> None:
@@ -104,6 +106,16 @@ def measure_application(table: Table, hpcdiag: Hpcdiag, name: str, rounds: int) 
               f"{report:.2f}", met=share < limit and report < MAX_REPORT_S)
 
 
+def measure_verify(table: Table, hpcdiag: Hpcdiag, name: str, rounds: int) -> None:
+    mpi, application = find_mpi("openmpi"), APPLICATIONS[name](hpcdiag.folder)
+    wall = minima(bare_and_recorded(
+        hpcdiag, lambda prefix: seconds(hpcdiag, mpi.launch(2, *prefix, *application.command)),
+        "--verify"), 2 * rounds)
+    ratio = wall["hpcdiag"] / wall["bare"]
+    table.add(name, *(f"{each:.2f}" for each in wall.values()), f"{ratio:.2f}",
+              met=ratio < MAX_VERIFY_RATIO)
+
+
 def main() -> int:
     parser = argument_parser(__doc__, rounds=2)
     parser.add_argument("--part", choices=PARTS, action="append", help="run only these parts")
@@ -123,6 +135,9 @@ def main() -> int:
                  "Program", "Bare, s", "hpcdiag, s", "Slowdown", "Probe's CPU share", "Report, s",
                  keys=1, watch={"Probe's CPU share": Figure(noise=0.2),
                                 "Report, s": Figure(noise=0.1)})
+    verify = Table("verify", f"2 ranks under --verify (target: {MAX_VERIFY_RATIO} times the time)",
+                   "Program", "Bare, s", "--verify, s", "Ratio",
+                   keys=1, watch={"Ratio": Figure(noise=0.1)})
     with workspace() as hpcdiag:
         for mpi in installed_mpis():
             if "latency" in parts:
@@ -132,7 +147,10 @@ def main() -> int:
         for name in APPLICATIONS:
             if name in parts:
                 measure_application(jobs, hpcdiag, name, arguments.rounds)
-    return conclude([latency, start, jobs], arguments.record)
+        for part, name in VERIFIED.items():
+            if part in parts:
+                measure_verify(verify, hpcdiag, name, arguments.rounds)
+    return conclude([latency, start, jobs, verify], arguments.record)
 
 
 if __name__ == "__main__":

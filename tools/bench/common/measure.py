@@ -28,10 +28,12 @@ def minima(variants: Mapping[str, Callable[[], float]], rounds: int) -> dict[str
     return {name: min(values) for name, values in interleave(variants, rounds).items()}
 
 
-def argument_parser(description: Optional[str], rounds: int) -> argparse.ArgumentParser:
+def argument_parser(description: Optional[str], rounds: Optional[int]) -> argparse.ArgumentParser:
+    """`rounds` is None for a benchmark that times nothing."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--rounds", type=int, default=rounds, choices=range(1, 1000), metavar="N",
-                        help=f"runs of each variant (default {rounds})")
+    if rounds:
+        parser.add_argument("--rounds", type=int, default=rounds, choices=range(1, 1000),
+                            metavar="N", help=f"runs of each variant (default {rounds})")
     parser.add_argument("--record", action="store_true",
                         help="write the results into docs/performance.md")
     return parser

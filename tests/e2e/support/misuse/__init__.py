@@ -1,0 +1,1 @@
+"""Generates MPI programs that have one fault each, and their correct twins."""
