@@ -46,4 +46,11 @@ std::string_view Cgroup::read(const char* file, std::span<char> buffer) const {
   return read_file(path.data(), buffer);
 }
 
+uint64_t Cgroup::memory_limit() const {
+  std::array<char, 32> buffer{};
+  std::string_view text = read(v2_ ? "memory.max" : "memory.limit_in_bytes", buffer);
+  const uint64_t limit = take_number(text);
+  return limit < uint64_t{1} << 62 ? limit : 0;
+}
+
 }  // namespace hpcdiag::probe

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <span>
 #include <string_view>
 
@@ -19,6 +20,9 @@ class Cgroup {
 
   // Empty if the group has no such file.
   std::string_view read(const char* file, std::span<char> buffer) const;
+
+  // Of this group alone, for the controller "memory"; 0 without one.
+  uint64_t memory_limit() const;
 
  private:
   std::array<char, 1024> folder_{};

@@ -1,4 +1,5 @@
-// Allocated memory, counted by the stack that allocated it. Only `--heap` records it.
+// Allocated memory, counted by the stack that allocated it. Without `--heap` there is no
+// HeapRecord and no series, samples are a megabyte apart, and only large sites have a record.
 #pragma once
 
 #include "libprobe/format/code.hpp"

@@ -35,12 +35,8 @@ void describe_clock(std::span<char> buffer) {
 uint64_t cgroup_memory_limit() {
   uint64_t lowest = 0;
   for (Cgroup group("memory"); group.exists(); group.go_up()) {
-    std::array<char, 32> buffer{};
-    std::string_view text =
-        group.read(group.is_v2() ? "memory.max" : "memory.limit_in_bytes", buffer);
-    const uint64_t limit = take_number(text);
-    const bool unlimited = limit == 0 || limit >= uint64_t{1} << 62;
-    if (!unlimited && (lowest == 0 || limit < lowest)) lowest = limit;
+    const uint64_t limit = group.memory_limit();
+    if (limit != 0 && (lowest == 0 || limit < lowest)) lowest = limit;
   }
   return lowest;
 }

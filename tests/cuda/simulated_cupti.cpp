@@ -92,7 +92,7 @@ void describe_devices() {
     device.isCudaVisible = id < kDevices ? 1 : 0;
     device.name = id < kDevices ? "Simulated GPU" : "Hidden GPU";
     std::memset(&device.uuid, static_cast<int>(0xa0 + id), sizeof device.uuid);
-    device.globalMemorySize = uint64_t{40} << 30;
+    device.globalMemorySize = kDeviceBytes;
     device.computeCapabilityMajor = 8;
     device.numMultiprocessors = kMultiprocessors;
     device.numThreadsPerWarp = 32;

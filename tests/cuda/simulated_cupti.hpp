@@ -19,6 +19,7 @@ using ContextRecord = CUpti_ActivityContext3;
 #endif
 
 inline constexpr int kDevices = 2;
+inline constexpr uint64_t kDeviceBytes = uint64_t{40} << 30;
 inline constexpr uint32_t kMultiprocessors = 108;
 inline constexpr uint32_t kThreadsPerMultiprocessor = 2048;
 

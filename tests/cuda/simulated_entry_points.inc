@@ -83,6 +83,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t, cudaStream_t stream) {
 
 cudaError_t cudaMalloc(void** memory, size_t bytes) {
   CALL_WITH(cudaMalloc_v3020, cuMemAlloc_v2, memory, bytes);
+  if (bytes > kDeviceBytes) return call.result = cudaErrorMemoryAllocation;
   *memory = reinterpret_cast<void*>(gpu().next_address);
   gpu().next_address += bytes;
   wait_until(now_ns() + bytes / kAllocatedBytesPerNs);

@@ -18,6 +18,7 @@ enum class CallEffect : uint8_t {
   kPoll,    // asks whether work is done
   kAllocate,
   kAllocateManaged,
+  kFailToAllocate,  // the device had no room
   kFree,
   kUpload,  // a copy to the device, if `handle` proves to be the host's memory
   kDownload,

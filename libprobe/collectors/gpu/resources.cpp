@@ -1,5 +1,6 @@
 #include "libprobe/collectors/gpu/resources.hpp"
 
+#include "libprobe/objects/failed_allocations.hpp"
 #include "libprobe/objects/handle_index.hpp"
 #include "libprobe/objects/origins.hpp"
 #include "libprobe/process/process.hpp"
@@ -130,11 +131,26 @@ class Resources {
 SpinLock resources_lock;
 constinit Resources resources;
 
+void find_holders(LargestHolders& holders) {
+  const LockedInCall locked(resources_lock);
+  Table<GpuAllocationRecord>::for_each([&holders](const GpuAllocationRecord& held) {
+    if (const format::GpuSiteRecord* site = Table<format::GpuSiteRecord>::at(held.site)) {
+      holders.offer({site->stack, format::kNoIndex, held.live_bytes});
+    }
+  });
+}
+
+constinit FailedAllocations failures(format::MemoryPlace::kDevice, find_holders);
+
 }  // namespace
 
 void follow_resources(const ApiCall& call, uint32_t site) {
   if (call.effect == CallEffect::kLaunch) launched.store(true, std::memory_order_relaxed);
+  if (call.effect == CallEffect::kFailToAllocate) return failures.failed(call.function, call.bytes);
   if (call.handle == 0) return;
+  if (call.effect == CallEffect::kAllocate || call.effect == CallEffect::kAllocateManaged) {
+    failures.succeeded(call.bytes);
+  }
   const LockedInCall locked(resources_lock);
   switch (call.effect) {
     case CallEffect::kAllocate:

@@ -130,15 +130,9 @@ bool find_allocator() {
     return address;
   }
   const Block block = end_block(old);
-  void* address = track_allocation(size, next.realloc, old, size);
+  void* address = track_allocation("realloc", size, next.realloc, old, size);
   if (address == nullptr && size != 0) restore_block(old, block);
   return address;
-}
-
-[[gnu::noinline]] int align_tracked(void** address, size_t alignment, size_t size) {
-  const int error = next.posix_memalign(address, alignment, size);
-  if (error == 0) begin_block(*address, size, own_frame());
-  return error;
 }
 
 }  // namespace
@@ -167,18 +161,18 @@ bool has_own_malloc() {
 }
 
 HPCDIAG_EXPORT void* malloc(size_t size) noexcept {
-  return track_allocation(size, next.malloc, size);
+  return track_allocation("malloc", size, next.malloc, size);
 }
 
 HPCDIAG_EXPORT void* calloc(size_t count, size_t size) noexcept {
-  return track_allocation(count * size, next.calloc, count, size);
+  return track_allocation("calloc", count * size, next.calloc, count, size);
 }
 
 // After realloc, the whole block counts for the line that resized it.
 HPCDIAG_EXPORT void* realloc(void* old, size_t size) noexcept {
   if (!ends_unnoticed(old)) [[unlikely]]
     return reallocate_tracked(old, size);
-  return track_allocation(size, next.realloc, old, size);
+  return track_allocation("realloc", size, next.realloc, old, size);
 }
 
 HPCDIAG_EXPORT void free(void* address) noexcept {
@@ -188,21 +182,23 @@ HPCDIAG_EXPORT void free(void* address) noexcept {
 }
 
 HPCDIAG_EXPORT void* memalign(size_t alignment, size_t size) noexcept {
-  return track_allocation(size, next.memalign, alignment, size);
+  return track_allocation("memalign", size, next.memalign, alignment, size);
 }
 
 HPCDIAG_EXPORT void* aligned_alloc(size_t alignment, size_t size) noexcept {
-  return track_allocation(size, next.aligned_alloc, alignment, size);
+  return track_allocation("aligned_alloc", size, next.aligned_alloc, alignment, size);
 }
 
 HPCDIAG_EXPORT void* valloc(size_t size) noexcept {
-  return track_allocation(size, next.valloc, size);
+  return track_allocation("valloc", size, next.valloc, size);
 }
 
 HPCDIAG_EXPORT int posix_memalign(void** address, size_t alignment, size_t size) noexcept {
-  if (begins_unnoticed(size)) [[likely]]
-    return next.posix_memalign(address, alignment, size);
-  return align_tracked(address, alignment, size);
+  if (!tracks_blocks()) return next.posix_memalign(address, alignment, size);
+  const int error = next.posix_memalign(address, alignment, size);
+  if (error == ENOMEM) note_failure("posix_memalign", size);
+  if (error == 0 && !begins_unnoticed(size)) begin_block(*address, size, own_frame());
+  return error;
 }
 
 }  // namespace hpcdiag::probe::heap

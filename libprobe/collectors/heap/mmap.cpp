@@ -28,8 +28,11 @@ bool is_page_start(const void* address) {
 void* map(const void* caller, void* wanted, size_t bytes, int protection, int flags, int file,
           off_t offset) {
   void* address = next_mmap.get()(wanted, bytes, protection, flags, file, offset);
-  if (address == MAP_FAILED || !is_tracked(caller)) return address;
-  if ((flags & MAP_ANONYMOUS) != 0 && (protection & PROT_WRITE) != 0) {
+  if (!is_tracked(caller)) return address;
+  if (address == MAP_FAILED) {
+    // Huge pages and fixed addresses are commonly tried first, and fail for reasons of their own.
+    if (errno == ENOMEM && (flags & (MAP_HUGETLB | MAP_FIXED)) == 0) note_failure("mmap", bytes);
+  } else if ((flags & MAP_ANONYMOUS) != 0 && (protection & PROT_WRITE) != 0) {
     begin_mapping(address, bytes);
   } else if ((flags & MAP_FIXED) != 0) {
     end_mappings(address, bytes);
@@ -85,6 +88,7 @@ void* hpcdiag_wrapped_mremap(void* old, size_t old_bytes, size_t bytes, int flag
   void* address = next_mremap.get()(old, old_bytes, bytes, flags, wanted);
   if (tracked && address == MAP_FAILED) {
     begin_mapping(old, old_bytes);
+    if (errno == ENOMEM && flags == MREMAP_MAYMOVE) note_failure("mremap", bytes);
   } else if (tracked) {
     begin_mapping(address, bytes);
   } else if (address != MAP_FAILED && (flags & MREMAP_FIXED) != 0) {

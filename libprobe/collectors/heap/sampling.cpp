@@ -85,10 +85,10 @@ void choose_next_byte(Interval& interval, uint32_t length, uint64_t& to_sample) 
 
 }  // namespace
 
-uint64_t weigh(size_t size) {
+uint64_t weigh(size_t size, bool sparsely) {
   const size_t size_class = size_class_of(size);
   if (size_class >= kLongestShift) return size;
-  const uint32_t shift = rates[size_class].shift();
+  const uint32_t shift = sparsely ? kLongestShift : rates[size_class].shift();
   uint64_t& to_sample = bytes_to_next_sample[size_class];
   Interval& interval = intervals[size_class];
   if (interval.length == 0) {

@@ -31,7 +31,8 @@ HPCDIAG_THREAD_LOCAL inline std::array<uint64_t, kSizeClasses> bytes_to_next_sam
 }
 
 // The bytes that the block stands for: `size`, a larger power of two, or 0.
-uint64_t weigh(size_t size);
+// `sparsely` keeps to the longest interval.
+uint64_t weigh(size_t size, bool sparsely);
 
 // Updates the live bytes of the block's size class. A class whose blocks only come and go is
 // sampled less often.

@@ -24,6 +24,10 @@ constexpr uint32_t kSitesPerChunk = 512;
 // A site enters the capture with this many bytes.
 constexpr uint64_t kLeastRecordedBytes = 24 << 10;
 constexpr uint32_t kMostRecords = 16384;
+// Without --heap it needs this many, and twice as many after each so many records. So the records
+// stay few, and a site that comes to hold most of the memory always gets one.
+constexpr uint64_t kLeastBytesOfLargeSite = 4 << 20;
+constexpr uint32_t kRecordsPerDoubling = 16;
 // Limits on time series, which take a kilobyte each. Growing sites have a separate limit, so that
 // large set-up allocations cannot crowd them out.
 constexpr uint32_t kMostLargeSeries = 96;
@@ -55,6 +59,12 @@ uint32_t site_count = 1;
 std::atomic<uint32_t> record_count{0};
 HashMap<uint32_t> site_indexes;
 SpinLock sites_lock;
+bool records_small_sites = false;
+
+uint64_t least_recorded_bytes() {
+  if (records_small_sites) return kLeastRecordedBytes;
+  return kLeastBytesOfLargeSite << std::min(record_count / kRecordsPerDoubling, 32U);
+}
 
 Site& site_at(uint32_t index) {
   return chunks[index / kSitesPerChunk][index % kSitesPerChunk];
@@ -153,8 +163,12 @@ class SiteSeries {
 
 }  // namespace
 
+void record_small_sites() {
+  records_small_sites = true;
+}
+
 uint32_t count_allocated_here(const Amount& amount, const uintptr_t* frame) {
-  const uint32_t region = thread_context.region;
+  const uint32_t region = records_small_sites ? thread_context.region : format::kNoRegion;
   const uint32_t mpi_site = thread_context.mpi_site();
   uint64_t context = uint64_t{region} << 32 | mpi_site;
   // Add the Python line: many lines of a script share one native stack.
@@ -168,7 +182,7 @@ uint32_t count_allocated_here(const Amount& amount, const uintptr_t* frame) {
   change(index, amount);
   Site& site = site_at(index);
   if (site.retention != nullptr) site.retention->touch_from(mpi_site);
-  if (!observe(site.claimed) && observe(site.live_bytes) >= kLeastRecordedBytes) {
+  if (!observe(site.claimed) && observe(site.live_bytes) >= least_recorded_bytes()) {
     give_record(site, index != 0, mpi_site);
   }
   return index;
@@ -181,6 +195,12 @@ void count_released(uint32_t site, const Amount& amount) {
 
 void count_restored(uint32_t site, const Amount& amount) {
   change(site, amount);
+}
+
+void find_holders(LargestHolders& holders) {
+  Table<HeapSiteRecord>::for_each([&holders](const HeapSiteRecord& site) {
+    holders.offer({site.stack, site.mpi_site, observe(site.live_bytes)});
+  });
 }
 
 void sample_sites() {

@@ -1,6 +1,7 @@
 #include "libprobe/collectors/heap/tracking.hpp"
 
 #include <cstdlib>
+#include <optional>
 
 #include "libprobe/collectors/heap/allocator.hpp"
 #include "libprobe/collectors/heap/mappings.hpp"
@@ -16,7 +17,15 @@ namespace {
 
 using format::HeapMode;
 
-HeapMode mode = HeapMode::kUntracked;
+// Without --heap: smaller mappings are left out. CPython's arenas have this size or more.
+constexpr size_t kLeastMappedBytes = 256 << 10;
+
+// Empty without --heap: sampling is then sparse, and serves to say who held the memory that ran
+// out.
+std::optional<HeapMode> mode;
+// The job may have forbidden the system calls that a new stack takes.
+HPCDIAG_INHERITED std::atomic<bool> in_sandbox{false};
+constinit FailedAllocations failures(format::MemoryPlace::kHost, find_holders);
 HPCDIAG_INHERITED const char* why_not_tracked = nullptr;
 
 // Set while this thread changes the tables, so that a signal handler's malloc does not re-enter
@@ -43,7 +52,7 @@ bool tracks_ends() {
 
 // What libc allocates for the probe is not the job's.
 bool tracks_beginnings() {
-  return tracks_ends() && !InsideProbe::active();
+  return tracks_ends() && !InsideProbe::active() && (mode || !in_sandbox);
 }
 
 // Not from inside the probe, where the hook's own collector may hold its lock.
@@ -88,21 +97,26 @@ void start() {
   const char* wanted = std::getenv(format::kHeapVariable);
   const char* verify = std::getenv(format::kVerifyVariable);
   reports_blocks = can_track && verify != nullptr && std::string_view(verify) == "1";
+  failures.prepare();
   if (wanted == nullptr || *wanted == '\0') return;
   mode = std::string_view(wanted) == "exact" ? HeapMode::kExact : HeapMode::kSampled;
   if (!can_track) {
     mode = HeapMode::kUntracked;
     note(format::Evidence::kHeap, why_not_tracked);
   }
-  Table<format::HeapRecord>::append({mode, 0}, format::Evidence::kHeap);
+  record_small_sites();
+  Table<format::HeapRecord>::append({*mode, 0}, format::Evidence::kHeap);
 }
 
 void sample() {
-  if (mode != HeapMode::kUntracked) sample_sites();
+  if (mode && can_track) sample_sites();
 }
 
-HPCDIAG_COLLECTOR kHeap{
-    .load = look_at_allocator, .start = start, .sample = sample, .is_in_call = [] { return busy; }};
+HPCDIAG_COLLECTOR kHeap{.load = look_at_allocator,
+                        .start = start,
+                        .sample = sample,
+                        .job_enters_sandbox = [] { in_sandbox = true; },
+                        .is_in_call = [] { return busy; }};
 
 }  // namespace
 
@@ -110,16 +124,23 @@ HPCDIAG_INHERITED bool can_track = false;
 bool reports_blocks = false;
 
 void begin_block(const void* address, size_t size, const uintptr_t* frame) {
-  if (address == nullptr || size == 0 || !tracks_beginnings()) return;
+  if (size == 0 || !tracks_beginnings()) return;
   const Busy scope;
   report(&Collector::job_allocates, address, size);
-  if (mode == HeapMode::kUntracked) return;
-  const uint64_t weight = mode == HeapMode::kExact ? size : weigh(size);
+  const uint64_t weight = mode == HeapMode::kExact ? size : weigh(size, !mode);
   if (weight == 0) return;
+  failures.succeeded(size);
   prefetch_block(address);
   Block block = Block::of(size, weight, 0);
   block.site = count_allocated_here(amount_of(block), frame);
   store_block(address, block);
+}
+
+void note_failure(const char* function, size_t size) {
+  // realloc to no bytes frees, and an alignment may be invalid.
+  if (size == 0 || errno == EINVAL || !tracks_beginnings()) return;
+  const Busy scope;
+  failures.failed(function, size);
 }
 
 Block end_block(const void* address) {
@@ -140,8 +161,9 @@ void restore_block(const void* address, Block block) {
 }
 
 void begin_mapping(const void* address, size_t bytes) {
-  if (!tracks_beginnings() || mode == HeapMode::kUntracked) return;
+  if (!tracks_beginnings() || (!mode && bytes < kLeastMappedBytes)) return;
   const Busy scope;
+  failures.succeeded(bytes);
   add_mapping(address, bytes);
 }
 

@@ -1,4 +1,4 @@
-// Slow path of the allocator wrappers: records sampled blocks.
+// Slow path of the allocator wrappers: records sampled blocks, and allocations that fail.
 #pragma once
 
 #include "libprobe/base/probe_stack.hpp"
@@ -25,8 +25,11 @@ inline bool tracks_blocks() {
   return recording() && can_track;
 }
 
-// After the allocator has returned. `address` is null if it failed; `frame` is the wrapper's.
+// After the allocator has returned. `frame` is the wrapper's.
 void begin_block(const void* address, size_t size, const uintptr_t* frame);
+
+// After the allocator has returned no block.
+[[gnu::cold]] void note_failure(const char* function, size_t size);
 
 // Before the allocator is called, since another thread may get the address at once.
 Block end_block(const void* address);
@@ -38,21 +41,26 @@ void begin_mapping(const void* address, size_t bytes);
 bool end_mappings(const void* address, size_t bytes);  // true if any of the range was tracked
 
 template <class Function, class... Arguments>
-[[gnu::noinline]] void* allocate_and_track(size_t size, Function allocate, Arguments... arguments) {
+[[gnu::noinline]] void* allocate_and_track(const char* name, size_t size, Function allocate,
+                                           Arguments... arguments) {
   // A tail call: LeakSanitizer recognizes the loader's blocks by who called malloc.
   if (!tracks_blocks()) return allocate(arguments...);
   void* address = allocate(arguments...);
-  begin_block(address, size, own_frame());
+  address == nullptr ? note_failure(name, size) : begin_block(address, size, own_frame());
   return address;
 }
 
-// Unsampled allocations are tail calls, which need no frame and save no register.
+// Where nothing is tracked, as under a sanitizer, every call goes to allocate_and_track.
 template <class Function, class... Arguments>
-[[gnu::always_inline]] inline void* track_allocation(size_t size, Function allocate,
-                                                     Arguments... arguments) {
-  if (begins_unnoticed(size)) [[likely]]
-    return allocate(arguments...);
-  return allocate_and_track(size, allocate, arguments...);
+[[gnu::always_inline]] inline void* track_allocation(const char* name, size_t size,
+                                                     Function allocate, Arguments... arguments) {
+  if (!begins_unnoticed(size)) [[unlikely]]
+    return allocate_and_track(name, size, allocate, arguments...);
+  void* address = allocate(arguments...);
+  if (address != nullptr) [[likely]]
+    return address;
+  note_failure(name, size);
+  return nullptr;
 }
 
 }  // namespace hpcdiag::probe::heap

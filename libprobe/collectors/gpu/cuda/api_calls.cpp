@@ -194,6 +194,11 @@ Meaning meaning_of(std::string_view name) {
   return {{}, CallEffect::kNone};
 }
 
+bool allocates(const Function& function) {
+  return function.meaning.effect == CallEffect::kAllocate ||
+         function.meaning.effect == CallEffect::kAllocateManaged;
+}
+
 // CUDA 13 launches <<<...>>> through "__cudaLaunchKernel_v13000".
 const Function* describe(CUpti_CallbackDomain domain, std::string_view name) {
   name.remove_prefix(std::min(name.find_first_not_of('_'), name.size()));
@@ -210,9 +215,8 @@ const Function* describe(CUpti_CallbackDomain domain, std::string_view name) {
   function->launches_kernel =
       function->meaning.effect == CallEffect::kLaunch && !has(name, "Graph");
   function->resets_device = has(name, "DeviceReset");
-  function->uses_gpu = has(name, "Launch") || has(name, "Memcpy") || has(name, "Memset") ||
-                       function->meaning.effect == CallEffect::kAllocate ||
-                       function->meaning.effect == CallEffect::kAllocateManaged;
+  function->uses_gpu =
+      has(name, "Launch") || has(name, "Memcpy") || has(name, "Memset") || allocates(*function);
   return function;
 }
 
@@ -245,6 +249,13 @@ void leave(const Function& function, const CUpti_CallbackData& data) {
     call.context = data.context;
     if (function.meaning.read != nullptr && data.functionParams != nullptr) {
       function.meaning.read(data.functionParams, call);
+    }
+  }
+  static_assert(int{cudaErrorMemoryAllocation} == int{CUDA_ERROR_OUT_OF_MEMORY});
+  if (result != nullptr && *result == CUDA_ERROR_OUT_OF_MEMORY && allocates(function)) {
+    call.effect = CallEffect::kFailToAllocate;
+    if (function.meaning.read == read_allocation && data.functionParams != nullptr) {
+      call.bytes = as<cudaMalloc_v3020_params>(data.functionParams).size;
     }
   }
   if (succeeded && function.launches_kernel && !capturing) {

@@ -64,7 +64,7 @@ struct Operator {
   const Operator::Next next = form.kind();
   if (next == Operator::Next::kUsesMalloc) return form.function(size, second, third);
   if (next == Operator::Next::kAbsent) return new_from_malloc(form, size, second, third, aligned);
-  return track_allocation(size, form.function, size, second, third);
+  return track_allocation("operator new", size, form.function, size, second, third);
 }
 
 [[gnu::always_inline]] inline void pass_delete(Operator& form, void* address, uintptr_t second,
