@@ -80,7 +80,7 @@ function callsInTime(finding, { timeline }) {
 
 registerFindingPlot([
   "deadlock", "late-receiver", "late-sender", "launcher-mismatch", "load-imbalance", "message-flood", "missing-finalize",
-  "no-progress", "redundant-barrier", "serial-phase", "small-messages", "unmatched-message",
+  "no-progress", "redundant-barrier", "rma-misuse", "serial-phase", "small-messages", "unmatched-message",
 ], callsInTime);
 
 registerSection({

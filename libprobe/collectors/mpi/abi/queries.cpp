@@ -180,6 +180,21 @@ void world_ranks(Handle session, GroupOf members, std::span<const int> ranks,
   pmpi.group_free(&group);
 }
 
+int group_size(Handle group) {
+  return answer(pmpi.group_size, group);
+}
+
+bool window_ranks(Handle group, std::span<const int> ranks, Handle window,
+                  std::span<int> in_window) {
+  if (ranks.empty()) return true;
+  Handle members = 0;
+  if (!find_group({ObjectKind::kWindow, window, false}, members)) return false;
+  const int error = pmpi.group_translate_ranks(group, static_cast<int>(ranks.size()), ranks.data(),
+                                               members, in_window.data());
+  pmpi.group_free(&members);
+  return error == 0;
+}
+
 uint64_t type_bytes(Handle type) {
   int64_t bytes = 0;
   if (type != abi[ObjectKind::kDatatype].null) pmpi.type_size_x(type, &bytes);

@@ -42,6 +42,11 @@ struct GroupOf {
 // Without a `session`, MPI_COMM_WORLD must be open.
 void world_ranks(Handle session, GroupOf members, std::span<const int> ranks, std::span<int> world);
 
+int group_size(Handle group);
+// Fills `in_window` with the rank in `window` of each of `ranks` in `group`.
+bool window_ranks(Handle group, std::span<const int> ranks, Handle window,
+                  std::span<int> in_window);
+
 uint64_t type_bytes(Handle type);
 
 struct Extents {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "libprobe/collectors/mpi/accounting/operation.hpp"
+#include "libprobe/collectors/mpi/objects/window.hpp"
 #include "libprobe/format/mpi_log.hpp"
 
 namespace hpcdiag::probe::mpi {
@@ -110,6 +111,7 @@ struct CachedCall {
   uint32_t repeats_index = 0;
 
   RequestPattern request;
+  CheckedAccess access;
   uint64_t key = 0;
   Site* site = nullptr;
   const MpiFunction* spec = nullptr;

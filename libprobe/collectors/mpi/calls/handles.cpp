@@ -1,6 +1,7 @@
 #include "libprobe/collectors/mpi/calls/handles.hpp"
 
 #include "libprobe/collectors/mpi/abi/queries.hpp"
+#include "libprobe/collectors/mpi/checks/windows.hpp"
 
 namespace hpcdiag::probe::mpi {
 namespace {
@@ -32,8 +33,10 @@ void begin(Arguments arguments, Thread& thread, Site& site, ObjectKind kind, con
   const MpiFunction& spec = arguments.spec;
   const Communicator* parent =
       spec.comm == kAbsent ? nullptr : thread.communicators.of_call(arguments);
-  Communicator::created(handle, spec, parent, spec.tag == kAbsent ? 0 : arguments.integer(spec.tag),
-                        site.index());
+  Communicator* made = Communicator::created(
+      handle, spec, parent, spec.tag == kAbsent ? 0 : arguments.integer(spec.tag), site.index());
+  if (kind == ObjectKind::kWindow)
+    windows::created({arguments, site.index(), made, thread.call.frame, true});
 }
 
 }  // namespace

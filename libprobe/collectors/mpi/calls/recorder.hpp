@@ -11,6 +11,7 @@
 #include "libprobe/collectors/mpi/calls/progress.hpp"
 #include "libprobe/collectors/mpi/calls/requests.hpp"
 #include "libprobe/collectors/mpi/checks/checks.hpp"
+#include "libprobe/collectors/mpi/checks/windows.hpp"
 #include "libprobe/collectors/mpi/objects/sessions.hpp"
 
 namespace hpcdiag::probe::mpi {
@@ -69,6 +70,8 @@ class CallRecorder {
       from_callback_ = format::in_callback(*thread_.record);
       if (nested_ || from_callback_) publish_callback_state(*thread_.record, false);
       if (cached_ == nullptr) check_before(checked());
+      if (cached_ != nullptr && spec.win != kAbsent)
+        windows::before_cached_call(arguments_, *cached_, thread_.call.frame);
       if (spec.callbacks != 0) wrap_callbacks(arguments_.any());
       if (spec.category == CallCategory::kEnvironment) before_environment_call(arguments_.any());
       if (spec.category == CallCategory::kIo && !nested_) before_file_call(arguments_.any());
@@ -107,6 +110,8 @@ class CallRecorder {
   void returned(int error) {
     if (!nested_) thread_.log_entry->result = error;
     if (cached_ == nullptr && !internal_) check_after(checked(), error);
+    if (cached_ != nullptr && arguments_.spec.win != kAbsent && error != 0)
+      windows::after_failure(cached_->communicator);
   }
 
   // Returns the bytes that the call moved.

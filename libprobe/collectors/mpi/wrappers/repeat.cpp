@@ -40,6 +40,7 @@ Word finish_as_timed(const Entry& entry, Outputs& outputs, Thread& thread, uintp
   CallRecorder call(arguments, thread, *cached.site, &cached, false, true);
   call.resume();
   thread.log_entry->result = error;
+  if (error != 0 && arguments.spec.win != kAbsent) windows::after_failure(cached.communicator);
   const uint64_t gap = cached.usual_gap.value() >> MeanTicks::kFractionBits;
   call.took(std::min(end, thread.stopwatch.last_return() + gap), end);
   call.after(ok, {});

@@ -108,6 +108,7 @@ Word repeat(auto arguments, Thread& thread, CachedCall& cached, uintptr_t frame)
   thread.call.frame = frame;
   thread.call_site_cache.advance(cached);
   if (is_numbered_collective(spec)) cached.communicator->enter_collective(cached.place.site);
+  if (spec.win != kAbsent) windows::before_cached_call(arguments, cached, frame);
   if (spec.request != kAbsent) {
     thread.call.latest_serial = LiveObjects::latest_serial();
     read_requests(arguments, request_count(arguments), record.awaited.data());
