@@ -11,6 +11,8 @@ from support.misuse.trials import ENVIRONMENT
 
 SOURCE = Path(__file__).parent / "programs" / "mpi" / "windows.c"
 CORRECT = ["correct_fences", "correct_turns", "correct_windows", "correct_dynamic"]
+FATAL = ["not_in_group", "request_under_fence", "locked_twice", "wait_without_post", "negative",
+         "too_much", "far_away", "frees_mpis_memory"]
 
 
 def expected_in(functions: list[str]) -> dict[int, tuple[str, ...]]:
@@ -45,10 +47,30 @@ def test_faults_are_found_by_default(mpi: Mpi, hpcdiag: Hpcdiag) -> None:
     check(run(mpi, hpcdiag, cases), [*cases, "create_on_stack"])
 
 
-def test_conflicts_are_found_among_correct_uses(mpi: Mpi, hpcdiag: Hpcdiag) -> None:
-    check(run(mpi, hpcdiag, [*CORRECT, "conflicts"], "--verify"), ["conflicts"])
+def test_conflicts_are_found_among_correct_uses(openmpi: Mpi, hpcdiag: Hpcdiag) -> None:
+    check(run(openmpi, hpcdiag, [*CORRECT, "conflicts"], "--verify"), ["conflicts"])
+
+
+# MPICH's ranks spin, so three of them are slow on two cores.
+@pytest.mark.applications
+def test_conflicts_are_found_on_mpich(mpich: Mpi, hpcdiag: Hpcdiag) -> None:
+    check(run(mpich, hpcdiag, [*CORRECT, "conflicts"], "--verify"), ["conflicts"])
 
 
 @pytest.mark.applications
 def test_correct_uses_pass_by_default(mpi: Mpi, hpcdiag: Hpcdiag) -> None:
     assert run(mpi, hpcdiag, CORRECT).status("rma-misuse") == "passed"
+
+
+@pytest.mark.applications
+@pytest.mark.parametrize("case", FATAL)
+def test_a_fault_explains_the_failure(mpi: Mpi, hpcdiag: Hpcdiag, case: str) -> None:
+    report = run(mpi, hpcdiag, [case], "--hang-timeout", "2")
+    check(report, [case])
+    assert [each["rule"] for each in report.findings(severity="error")
+            if each["explained_by"] is None] == ["rma-misuse"]
+
+
+@pytest.mark.applications
+def test_windows_without_records_are_not_passed(openmpi: Mpi, hpcdiag: Hpcdiag) -> None:
+    assert run(openmpi, hpcdiag, ["many_sizes"]).status("rma-misuse") == "not-evaluated"

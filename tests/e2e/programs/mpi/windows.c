@@ -242,6 +242,79 @@ static void left_open(void) {
   exit(0);
 }
 
+// MPI may end the job, or hang, in each of these.
+
+static void fatal(void) {
+  MPI_Win_set_errhandler(win, MPI_ERRORS_ARE_FATAL);
+}
+
+static void not_in_group(void) {
+  fatal();
+  if (rank == 1) MPI_Win_post(only[0], 0, win), MPI_Win_wait(win);
+  if (rank != 0) return;
+  MPI_Win_start(only[1], 0, win);
+  PUT(2, 0, 1);  // error outside-epoch: not in the group of MPI_Win_start
+  MPI_Win_complete(win);
+}
+
+static void request_under_fence(void) {
+  MPI_Request sent = MPI_REQUEST_NULL;
+  fatal();
+  fence();
+  // error outside-epoch: needs a lock
+  if (rank == 0) MPI_Rput(data, 1, MPI_INT, 1, 0, 1, MPI_INT, win, &sent);
+  MPI_Wait(&sent, MPI_STATUS_IGNORE);
+  fence();
+}
+
+static void locked_twice(void) {
+  fatal();
+  if (rank != 0) return;
+  LOCK(1);
+  LOCK(1);  // error mixed-epochs: inside the epoch of an earlier MPI_Win_lock
+  MPI_Win_unlock(1, win);
+}
+
+static void wait_without_post(void) {
+  fatal();
+  if (rank == 0) MPI_Win_wait(win);  // error outside-epoch: has no MPI_Win_post to end
+}
+
+static void negative(void) {
+  fatal();
+  fence();
+  if (rank == 0) GET(1, -2, 1);  // error outside-window: the negative displacement -2
+  fence();
+}
+
+static void too_much(void) {
+  fatal();
+  fence();
+  if (rank == 0) MPI_Put(data, 4, MPI_INT, 1, 0, 2, MPI_INT, win);  // error datatypes: does not fit
+  fence();
+}
+
+static void far_away(void) {
+  fatal();
+  fence();
+  if (rank == 0) PUT(1, (MPI_Aint)1 << 40, 1);  // error outside-window: past that rank's window
+  fence();
+}
+
+static void frees_mpis_memory(void) {
+  if (rank == 0) MPI_Free_mem(memory);  // error memory-freed: that MPI_Win_allocate allocated
+}
+
+static void many_sizes(void) {
+  for (int elements = 1; elements < 80; ++elements) {
+    MPI_Win_free(&win);
+    allocate(elements, sizeof(int));
+    fence();
+    GET(0, 0, 1);
+    fence();
+  }
+}
+
 int main(int argc, char** argv) {
   MPI_Group world;
   MPI_Init(&argc, &argv);
@@ -265,6 +338,15 @@ int main(int argc, char** argv) {
     CASE(correct_windows);
     CASE(dynamic, 4);
     CASE(left_open);
+    CASE(not_in_group);
+    CASE(request_under_fence);
+    CASE(locked_twice);
+    CASE(wait_without_post);
+    CASE(negative);
+    CASE(too_much);
+    CASE(far_away);
+    CASE(frees_mpis_memory);
+    CASE(many_sizes);
     if (strcmp(*name, "correct_dynamic") == 0) dynamic(3);
     MPI_Win_free(&win);
   }
