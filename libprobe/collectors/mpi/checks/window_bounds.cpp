@@ -15,7 +15,6 @@ using format::WindowReach;
 
 constexpr size_t kMostExtraReaches = 256;  // beyond one for each window
 constexpr size_t kMostAttachments = 256;
-constexpr int kThreadMultiple = 3;
 
 SpinLock bounds_lock{LockLevel::kTable};
 size_t extra_reaches = 0;
@@ -124,8 +123,7 @@ void record_reach(Window& window, const WindowReach& lowest, const WindowReach& 
   const int64_t high = byte_of(highest, window);
   if (low >= target.low && high <= target.high) return;
   std::optional<LockedInCall> locked;
-  if (target.reach == nullptr || mpi_record().thread_level == kThreadMultiple)
-    locked.emplace(bounds_lock);
+  if (target.reach == nullptr || window.threads_may_race) locked.emplace(bounds_lock);
   if (target.reach == nullptr) target.reach = reach_for(window, lowest.target);
   target.low = std::min(target.low, low);
   target.high = std::max(target.high, high);

@@ -16,6 +16,15 @@ void fail(const CheckedCall& call, Window& window, WindowFault kind, uint32_t ot
   forget_epochs(window);
 }
 
+void count_locks(Window& window, int change) {
+  Window::Epochs& epochs = window.epochs;
+  if (window.threads_may_race) {
+    __atomic_fetch_add(&epochs.locks, change, __ATOMIC_RELAXED);
+  } else {
+    epochs.locks += change;
+  }
+}
+
 uint32_t any_lock(const Window& window) {
   if (observe(window.epochs.locks) == 0) return window.epochs.lock_all;
   for (const Window::Target& target : std::span(window.targets, window.size)) {
@@ -90,7 +99,7 @@ void lock(const CheckedCall& call, Window& window) {
     if (collides(call, window, {target.lock_site, exposure})) return;
     target.lock_site = call.site;
     target.epoch = Window::kLocked;
-    __atomic_fetch_add(&epochs.locks, 1, __ATOMIC_RELAXED);
+    count_locks(window, 1);
   }
   epochs.fence = kNoSite;
 }
@@ -104,7 +113,7 @@ void unlock(const CheckedCall& call, Window& window) {
   if (opened == kNoSite) return fail(call, window, WindowFault::kNothingToEnd, open_epoch(window));
   opened = kNoSite;
   (target == nullptr ? epochs.of_all : target->epoch) = 0;
-  if (target != nullptr) __atomic_fetch_sub(&epochs.locks, 1, __ATOMIC_RELAXED);
+  if (target != nullptr) count_locks(window, -1);
   epochs.latest_end = call.site;
 }
 

@@ -2,6 +2,7 @@
 #include <memory>
 
 #include "libprobe/collectors/mpi/checks/window_checks.hpp"
+#include "libprobe/collectors/mpi/objects/sessions.hpp"
 #include "libprobe/writer/table.hpp"
 
 namespace hpcdiag::probe::mpi::windows {
@@ -171,6 +172,9 @@ Fault fault_of(const CheckedCall& call, WindowFault kind, uint32_t other_site) {
 void created(const CheckedCall& call) {
   if (call.communicator == nullptr) return;
   if (Window* stale = find(call.communicator)) retire(*stale);
+  constexpr int kThreadMultiple = 3;
+  const bool threads_may_race =
+      mpi_record().thread_level == kThreadMultiple || any_open_session() != 0;
   Window* window = nullptr;
   {
     const LockedInCall locked(windows_lock);
@@ -180,6 +184,7 @@ void created(const CheckedCall& call) {
       return;
     }
     if (!make_targets(*window, call.communicator->record().size)) return;
+    window->threads_may_race = threads_may_race;
     describe(call, *window);
     const auto key = reinterpret_cast<Word>(call.communicator);
     if (Window** entry = by_members.find(key)) {

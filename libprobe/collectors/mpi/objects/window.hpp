@@ -72,6 +72,7 @@ struct Window {
   Target* targets = nullptr;
   uint32_t size = 0;
   Epochs epochs;
+  bool threads_may_race = false;
   int64_t displacement_unit = 1;
   Communicator* members = nullptr;  // null once it is freed
   format::MpiWindowRecord* record = nullptr;
