@@ -62,7 +62,8 @@ std::optional<Job> read_job(const std::string& folder) {
         .hosts =
             field<std::vector<std::string>>(manifest, "hosts").value_or(std::vector<std::string>{}),
         .staging = field<std::string>(manifest, "staging").value_or(""),
-        .start_unix_ns = field<uint64_t>(manifest, "start_unix_ns")};
+        .start_unix_ns = field<uint64_t>(manifest, "start_unix_ns"),
+        .signal_sender = field<std::string>(manifest, "signal_sender").value_or("")};
   } catch (const json::exception&) {
     refuse_job(path, "it is damaged, or is not hpcdiag's");
   }
@@ -78,7 +79,8 @@ void write_job(const std::string& folder, const Job& job) {
                          {"expects_ranks", job.expects_ranks},
                          {"hosts", job.hosts},
                          {"staging", job.staging},
-                         {"start_unix_ns", or_null(job.start_unix_ns)}};
+                         {"start_unix_ns", or_null(job.start_unix_ns)},
+                         {"signal_sender", job.signal_sender}};
   const std::string path = folder + '/' + kJobFile;
   const std::string text = manifest.dump(1, ' ', false, json::error_handler_t::replace) + '\n';
   if (const int error = replace_file(path, text)) {

@@ -21,6 +21,7 @@ struct Job {
   std::vector<std::string> hosts{};         // that the job was given, where that is known
   std::string staging{};                    // the value of format::kStagingVariable
   std::optional<uint64_t> start_unix_ns{};  // when wall_s began
+  std::string signal_sender{};              // the name of the command that sent `signal`
 };
 
 // Empty if the folder has no manifest. Throws InputError if it has one that cannot be read.

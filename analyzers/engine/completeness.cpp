@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analyzers/model/endings.hpp"
 #include "analyzers/model/wording.hpp"
 
 namespace hpcdiag {
@@ -176,6 +177,14 @@ void Completeness::note_ending(const Process& process, Symbols& symbols) {
   if (process.has_unreadable_table()) add(Fault::kUnreadable, "");
 }
 
+void Completeness::explain_endings(const std::string& account) {
+  if (account.empty()) return;
+  const size_t guesses = std::erase_if(faults_, [](const auto& entry) {
+    return entry.first.first == Fault::kAborted || entry.first.first == Fault::kKilled;
+  });
+  if (guesses > 0 || account.starts_with(kStoppedBy)) faults_[{Fault::kEnded, account}];
+}
+
 void Completeness::note_losses(const Process& process) {
   for (uint32_t index = 0; index < process.info().lost.size(); ++index) {
     const format::Evidence evidence{index};
@@ -220,6 +229,8 @@ void Completeness::merge(const Completeness& other) {
 std::string Completeness::describe(Fault fault, const std::string& detail, const RankSet& ranks) {
   const std::string who = ranks_text(ranks);
   switch (fault) {
+    case Fault::kEnded:
+      return detail;
     case Fault::kAborted:
       return fmt::format("{} {}. See the job's own messages for the reason", who, detail);
     case Fault::kKilled:
@@ -358,7 +369,7 @@ Incomplete Completeness::finish(const CaptureIndex& index, const Job& job, RunSu
   describe_uncollected_hosts(run);
   for (const auto& [key, ranks] : faults_) {
     run.problems.push_back(describe(key.first, key.second, ranks));
-    if (key.first != Fault::kAborted && key.first != Fault::kKilled) {
+    if (key.first > Fault::kKilled) {
       incomplete.everywhere = fmt::format("the record of {} is incomplete", ranks_text(ranks));
     }
   }

@@ -32,13 +32,15 @@ class Completeness {
   void visit_drawn(const Process& process, const ProcessPlace& place);
   // The job has steps, even if none of their processes was visited.
   void note_serial_steps() { has_steps_ = true; }
+  // Puts `account`, unless it is empty, in the place of the guesses at why ranks ended early.
+  void explain_endings(const std::string& account);
   void merge(const Completeness& other);
   Incomplete finish(const CaptureIndex& index, const Job& job, RunSummary& run) const;
 
   uint32_t uses() const { return uses_; }
 
  private:
-  enum class Fault { kAborted, kKilled, kWriteError, kUnknownMpi, kUnreadable, kDamaged };
+  enum class Fault { kEnded, kAborted, kKilled, kWriteError, kUnknownMpi, kUnreadable, kDamaged };
 
   void note_ending(const Process& process, Symbols& symbols);
   void visit_worker(const Process& process);

@@ -62,7 +62,8 @@ bool leads_to(const std::vector<Finding>& findings, std::optional<size_t> from, 
 bool is_worse(const Finding& finding, const Finding& other) {
   const auto weight = [](const Finding& it) {
     const bool endangers_job = !it.cost.seconds && it.cost.bytes >= kDangerousBytes;
-    return std::tuple(it.severity, endangers_job, it.cost.seconds, it.cost.bytes, it.count);
+    return std::tuple(it.ended_job, it.severity, endangers_job, it.cost.seconds, it.cost.bytes,
+                      it.count);
   };
   return weight(finding) > weight(other);
 }

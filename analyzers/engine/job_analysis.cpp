@@ -20,6 +20,16 @@ void blame_concurrency(Finding& finding) {
   finding.launch_edit.reset();
 }
 
+// A signal that stopped the job is not why an earlier launch of it ended.
+Job as_seen_by(const Launch& launch, Job job, const Plan& plan) {
+  constexpr uint64_t kLongestShutdownNs = 10'000'000'000;
+  if (!plan.is_one_launch && job.start_unix_ns && job.wall_s &&
+      launch.end_ns + kLongestShutdownNs < *job.start_unix_ns + whole_ns(*job.wall_s)) {
+    job.signal.reset();
+  }
+  return job;
+}
+
 }  // namespace
 
 JobAnalysis::JobAnalysis(CaptureReader& reader, const Job& job, const Plan& plan,
@@ -59,7 +69,7 @@ JobAnalysis::Together JobAnalysis::judge_together(const std::vector<size_t>& lau
   Accumulators states = reader_.read(places);
   const uint64_t start_ns = plan_.launches[launches.front()].launched_ns;
   Report report = start_report(states.completeness, to_seconds(end_ns - start_ns), start_ns);
-  together.results = judge(states, report);
+  together.results = judge(states, job_, report);
   together.is_reported.resize(together.results.size());
   return together;
 }
@@ -68,21 +78,20 @@ void JobAnalysis::analyse(size_t number, Together* together) {
   const Launch& launch = plan_.launches[number];
   Accumulators states = reader_.read(launch);
   if (summaries_.draws(number)) states.draw(reader_.symbols());
-  if (launch.gated) whole_.merge(states.completeness);
-  if (!launch.step) return;
+  if (!launch.step) return whole_.merge(states.completeness);
 
   Report report = start_report(states.completeness, launch.wall_s(), launch.launched_ns);
   report.run.waited_for_steps_s = launch.waited_s;
-  for (const std::string& problem : report.run.problems) {
-    if (launch.gated) steps_by_problem_[problem].insert(*launch.step);
-  }
   if (plan_.is_one_launch && launch.gated) {
+    Completeness whole = whole_;
+    whole.merge(states.completeness);
     report.run = {};
-    whole_.finish(reader_.index(), job_, report.run);
+    whole.finish(reader_.index(), job_, report.run);
   }
 
   std::set<size_t> shared;  // rules whose findings are those of all the concurrent launches
-  std::vector<RuleResult> results = judge(states, report, [&](size_t rule, RuleResult& own) {
+  const Job job = as_seen_by(launch, job_, plan_);
+  std::vector<RuleResult> results = judge(states, job, report, [&](size_t rule, RuleResult& own) {
     const Scope scope = registered_rules()[rule].definition.scope;
     if (scope == Scope::kConcurrent && (launch.serial || !launch.gated)) {
       own = {.not_applicable = "a script's serial steps are not checked for it"};
@@ -98,6 +107,11 @@ void JobAnalysis::analyse(size_t number, Together* together) {
       together->is_reported[rule] = true;
     }
   });
+  if (launch.gated) {
+    whole_.merge(states.completeness);
+    for (const std::string& problem : start_report(states.completeness, 0, 0).run.problems)
+      steps_by_problem_[problem].insert(*launch.step);
+  }
 
   const bool has_parallel = std::ranges::any_of(
       plan_.steps.list, [](const StepSummary& it) { return it.uses_mpi || it.threaded_or_gpu; });
@@ -154,7 +168,7 @@ Report JobAnalysis::run(bool has_ancestry) && {
     report.calibration = calibration_;
     whole_.finish(reader_.index(), job_, report.run);
     Accumulators nothing;
-    std::vector<RuleResult> results = judge(nothing, report);
+    std::vector<RuleResult> results = judge(nothing, job_, report);
     for (size_t rule = 0; rule < results.size(); ++rule) {
       totals_.add(rule, std::move(results[rule]), {}, plan_.steps);
     }

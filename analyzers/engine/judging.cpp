@@ -4,12 +4,14 @@
 
 #include "analyzers/engine/explanations.hpp"
 #include "analyzers/framework/other_findings.hpp"
+#include "analyzers/studies/ending/endings.hpp"
 
 namespace hpcdiag {
 namespace {
 
-Results finish_studies(Accumulators& states, Report& report) {
+Results finish_studies(Accumulators& states, const Job& job, Report& report) {
   Results results;
+  results.add(job);
   results.add(report.run);
   if (report.calibration) {
     results.add(*report.calibration);
@@ -34,8 +36,11 @@ bool reads_other_findings(const Rule& rule) {
 
 }  // namespace
 
-std::vector<RuleResult> judge(Accumulators& states, Report& report, const Amend& amend) {
-  Results results = finish_studies(states, report);
+std::vector<RuleResult> judge(Accumulators& states, const Job& job, Report& report,
+                              const Amend& amend) {
+  Results results = finish_studies(states, job, report);
+  if (const void* endings = results.find(typeid(ending::Endings)))
+    states.completeness.explain_endings(static_cast<const ending::Endings*>(endings)->account);
   std::vector<RuleResult> judged(states.rules.size());
   std::vector<Diagnosis> diagnoses;
   for (const bool last : {false, true}) {

@@ -9,7 +9,9 @@ namespace hpcdiag {
 using Amend = std::function<void(size_t rule, RuleResult& result)>;
 
 // `report` has the run and the calibration, and gets the studies' summaries. The results are in the
-// order of registered_rules().
-std::vector<RuleResult> judge(Accumulators& states, Report& report, const Amend& amend = {});
+// order of registered_rules(). `states.completeness` learns why ranks ended early, if that is
+// known.
+std::vector<RuleResult> judge(Accumulators& states, const Job& job, Report& report,
+                              const Amend& amend = {});
 
 }  // namespace hpcdiag

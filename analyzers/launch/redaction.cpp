@@ -4,6 +4,7 @@
 #include "analyzers/launch/secrets.hpp"
 #include "analyzers/model/calibration.hpp"
 #include "analyzers/model/cpu.hpp"
+#include "analyzers/model/endings.hpp"
 #include "analyzers/model/setup.hpp"
 #include "analyzers/model/suppressed.hpp"
 #include "analyzers/model/wording.hpp"
@@ -34,6 +35,29 @@ void print_remedies(Report& report, UsersWords words) {
   for (Suppressed::Entry& entry : report.suppressed.entries) {
     print_remedy(report, words, entry.finding);
   }
+}
+
+// The job's own words end the summary. Without them it ends before their colon.
+void treat_job_message(UsersWords words, Finding& finding) {
+  const auto entry =
+      std::ranges::find(finding.evidence, kJobMessage, &Value::Object::value_type::first);
+  const auto* message =
+      entry != finding.evidence.end() ? std::get_if<std::string>(&entry->second.data) : nullptr;
+  if (message == nullptr || !finding.summary.ends_with(": " + *message)) return;
+  finding.summary.resize(finding.summary.size() - message->size() - 2);
+  if (words == UsersWords::kLeftOut) {
+    finding.evidence.erase(entry);
+  } else {
+    const std::string masked = masked_text(*message);
+    finding.summary += ": " + masked;
+    entry->second = masked;
+  }
+}
+
+void treat_job_messages(Report& report, UsersWords words) {
+  for (Finding& finding : report.findings) treat_job_message(words, finding);
+  for (Suppressed::Entry& entry : report.suppressed.entries)
+    treat_job_message(words, entry.finding);
 }
 
 std::vector<Report*> with_steps(Report& report) {
@@ -79,10 +103,12 @@ void redact(Report& report) {
       for (std::string& message : *messages) message = masked_text(message);
     }
   }
+  treat_job_messages(report, UsersWords::kKept);
   print_remedies(report, UsersWords::kKept);
 }
 
 void leave_out_arguments(Report& report, const std::string& name) {
+  treat_job_messages(report, UsersWords::kLeftOut);
   print_remedies(report, UsersWords::kLeftOut);
   for (Report* each : with_steps(report)) {
     if (!each->run.command.empty()) each->run.command = {name};

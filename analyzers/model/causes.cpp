@@ -76,7 +76,12 @@ class Folder {
 
 std::vector<Cause> find_causes(const Report& report, const std::vector<size_t>& selected) {
   std::vector<Cause> causes = Folder(report.findings, selected).fold();
-  std::sort(causes.begin(), causes.end(), [](const Cause& a, const Cause& b) {
+  const auto ended_job = [&](size_t index) { return report.findings[index].ended_job; };
+  const auto opens = [&](const Cause& cause) {
+    return ended_job(cause.finding) || std::ranges::any_of(cause.symptoms, ended_job);
+  };
+  std::sort(causes.begin(), causes.end(), [&](const Cause& a, const Cause& b) {
+    if (opens(a) != opens(b)) return opens(a);
     return a.severity != b.severity ? a.severity > b.severity : a.finding < b.finding;
   });
   return causes;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "analyzers/model/causes.hpp"
+#include "analyzers/model/endings.hpp"
 #include "analyzers/model/matching.hpp"
 #include "analyzers/model/memory.hpp"
 #include "analyzers/model/suppressed.hpp"
@@ -108,16 +109,32 @@ std::vector<std::string> counts_of(const std::vector<Cause>& causes) {
   return counts;
 }
 
+std::string ending_text(const Report& report) {
+  const Finding* failure = failed_finding(report);
+  if (const std::string* stop = stop_problem(report);
+      stop != nullptr && (failure == nullptr || stop->starts_with(kStoppedBy))) {
+    return static_cast<char>(std::toupper(stop->front())) + stop->substr(1);
+  }
+  return fmt::format("The job failed on {}{}", ranks_text(failure->ranks),
+                     failure->site ? ", at " + location_text(*failure->site) : "");
+}
+
 Headline headline_of(const Report& report, const GateResult& gate) {
   using Status = Headline::Status;
   const std::vector<Cause> causes = find_causes(report);
-  const Severity worst = causes.empty() ? Severity::kNote : causes.front().severity;
+  Severity worst = Severity::kNote;
+  for (const Cause& cause : causes) worst = std::max(worst, cause.severity);
   std::vector<std::string> counts = counts_of(causes);
   const std::string tally = list_text(counts);
   if (!report.suppressed.entries.empty()) counts.push_back(suppressed_text(report.suppressed));
   const std::string in_brackets = counts.empty() ? "" : " (" + list_text(counts) + ')';
 
-  if (gate.outcome() == GateResult::Outcome::kInconclusive) {
+  const bool is_inconclusive = gate.outcome() == GateResult::Outcome::kInconclusive;
+  if (ending_is_known(report)) {
+    const Status found = worst == Severity::kError ? Status::kError : Status::kWarning;
+    return {is_inconclusive ? Status::kInconclusive : found, ending_text(report) + in_brackets};
+  }
+  if (is_inconclusive) {
     const size_t more = report.run.complete ? gate.inconclusive.size() - 1 : 0;
     return {Status::kInconclusive,
             fmt::format("Inconclusive: {}{}{}",

@@ -5,7 +5,11 @@
 #include <cstdint>
 #include <span>
 
+struct iovec;
+
 namespace hpcdiag::probe {
+
+struct CaughtSignal;
 
 // Every hook is optional. `start`, `file_created`, `sample` and `exits_at_once` call only what is
 // async-signal-safe, since a forked worker may run them from a fork handler or from `write`.
@@ -38,6 +42,17 @@ struct Collector {
   // Before a fork. True if the calling thread will return into this collector, which then needs its
   // variables as they are: the child is not recorded.
   bool (*is_in_call)() = nullptr;
+
+  void (*use_begins)() = nullptr;  // of MPI, OpenMP or CUDA: on the job's thread, with no lock held
+  // The rest call only what is async-signal-safe.
+  void (*signals_watched)() = nullptr;  // before the next two can run
+  // In a signal handler, on any thread and perhaps a small stack. If InsideProbe is active, the
+  // thread may hold a lock. A stop signal that the job handles is reported only the first time.
+  void (*stop_signal)(const CaughtSignal& caught) = nullptr;
+  void (*fault_signal)(const CaughtSignal& caught) = nullptr;
+  void (*exits)(int status, bool at_once) = nullptr;  // in exit or _exit, before all else of ours
+  void (*mpi_aborts)(int code, bool by_error) = nullptr;  // by MPI_Abort, or a fatal error handler
+  void (*job_writes_error)(const iovec* parts, int count) = nullptr;  // after a writev to stderr
 };
 
 std::span<const Collector> collectors();

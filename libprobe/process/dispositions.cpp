@@ -16,7 +16,7 @@
 
 #include "libprobe/loader/next.hpp"
 #include "libprobe/process/process.hpp"
-#include "libprobe/process/stop_signals.hpp"
+#include "libprobe/process/watched_signals.hpp"
 
 namespace hpcdiag::probe {
 namespace {
@@ -97,7 +97,7 @@ sighandler_t set_handler(sighandler_t (*next)(int, sighandler_t), bool restarts,
     }
     give_up_sampling_signal();
   }
-  const sighandler_t previous = stop_signals::set_handler(next, number, handler);
+  const sighandler_t previous = watched_signals::set_handler(next, number, handler);
   if (previous != SIG_ERR && ((widened_masks | withheld_stacks) & bit_of(number)) != 0 &&
       is_recorded_process()) {
     widened_masks &= ~bit_of(number);
@@ -133,8 +133,8 @@ int set_action_blocking_ours(int number, const struct sigaction* action,
     sigaddset(&changed.sa_mask, kSamplingSignal);
     if (withholds) changed.sa_flags &= ~SA_ONSTACK;
   }
-  const int result = stop_signals::set_action(next_sigaction.get(), number,
-                                              on_stack ? &changed : action, previous);
+  const int result = watched_signals::set_action(next_sigaction.get(), number,
+                                                 on_stack ? &changed : action, previous);
   if (result != 0) return result;
   const uint64_t bit = bit_of(number);
   if (previous != nullptr) {
@@ -238,16 +238,16 @@ HPCDIAG_SIGNAL(sigset, false)
 
 HPCDIAG_EXPORT int sigwait(const sigset_t* signals, int* number) {
   const int error = next_sigwait.get()(awaited(signals), number);
-  if (error == 0) stop_signals::received(*number);
+  if (error == 0) watched_signals::received(*number);
   return error;
 }
 
 HPCDIAG_EXPORT int sigwaitinfo(const sigset_t* signals, siginfo_t* info) {
-  return stop_signals::received(next_sigwaitinfo.get()(awaited(signals), info));
+  return watched_signals::received(next_sigwaitinfo.get()(awaited(signals), info), info);
 }
 
 HPCDIAG_EXPORT int sigtimedwait(const sigset_t* signals, siginfo_t* info, const timespec* timeout) {
-  return stop_signals::received(next_sigtimedwait.get()(awaited(signals), info, timeout));
+  return watched_signals::received(next_sigtimedwait.get()(awaited(signals), info, timeout), info);
 }
 
 HPCDIAG_EXPORT int signalfd(int descriptor, const sigset_t* signals, int flags) noexcept {

@@ -15,12 +15,14 @@
 #include "libprobe/loader/lookup_scope.hpp"
 #include "libprobe/loader/next.hpp"
 #include "libprobe/node/node_folder.hpp"
+#include "libprobe/node/step.hpp"
 #include "libprobe/process/collector.hpp"
 #include "libprobe/process/fork.hpp"
 #include "libprobe/process/identity.hpp"
 #include "libprobe/process/sampler.hpp"
 #include "libprobe/process/serial.hpp"
 #include "libprobe/process/staging.hpp"
+#include "libprobe/process/watched_signals.hpp"
 #include "libprobe/process/workers.hpp"
 #include "libprobe/stacks/python.hpp"
 #include "libprobe/writer/record_file.hpp"
@@ -43,6 +45,7 @@ HPCDIAG_INHERITED std::array<char, PATH_MAX> folder{};
 SpinLock life_lock{LockLevel::kProcess};
 std::atomic<Phase> phase{Phase::kOff};
 const char* own_folder = nullptr;  // the capture folder, or one on this node
+bool may_be_rank = false;          // a launcher started it, and it is linked to MPI
 
 void begin_recording() {
   own_folder = folder.data();
@@ -105,6 +108,7 @@ bool add_use(uint32_t use) {
     own_folder = staging::begin(folder.data());
     if (phase == Phase::kInMemory) give_file();
   });
+  watched_signals::watch(watched_signals::Which::kAll);
   phase = Phase::kSampled;
   wiped_on_fork.next_sample_ticks = 0;
   workers::share_folder();
@@ -120,6 +124,7 @@ void add_use_and_sample(uint32_t use) {
 void at_exit(int status, void* /*unused*/) {
   // An exit from a signal handler may have interrupted the probe, with a lock held.
   if (!recording() || !is_recorded_process() || InsideProbe::active()) return;
+  run_hooks(&Collector::exits, status, false);
   workers::record_if_worthwhile(true);
   finish_process(status);
 }
@@ -158,12 +163,18 @@ void start_probe() {
   on_probe_stack([] { begin_recording(); });
   note_loading(process_record());
   is_named_by_user() ? add_use_and_sample(0) : serial::start();
+  may_be_rank = find_launcher() != nullptr && global_definition("MPI_Init") != nullptr;
+  if (may_be_rank && !has_file())
+    on_probe_stack([] { watched_signals::watch(watched_signals::Which::kFaults); });
 }
 
 bool record_use(format::Use use) {
   start_probe();
   if (phase == Phase::kOff || has_parents_statics()) return false;
-  if ((observe(process_record().uses) & use) == 0) add_use_and_sample(use);
+  if ((observe(process_record().uses) & use) == 0) {
+    add_use_and_sample(use);
+    run_hooks(&Collector::use_begins);
+  }
   return recording();
 }
 
@@ -206,6 +217,17 @@ void give_serial_file() {
     const Path draft = path_of("%s/.%s-%d.part", own_folder, host_name(), getpid());
     if (record_file::attach_by_draft(path.data(), draft.data()) != 0) return;
     run_hooks(&Collector::file_created);
+    phase = Phase::kHasFile;
+  });
+}
+
+void record_as_failed_rank() {
+  if (!may_be_rank || (observe(process_record().uses) & format::kUsesMpi) != 0) return;
+  with_spare_descriptors([] {
+    const Locked locked(life_lock);
+    publish(process_record().uses, process_record().uses | format::kUsesMpi);
+    if (phase != Phase::kInMemory) return;
+    give_file();
     phase = Phase::kHasFile;
   });
 }

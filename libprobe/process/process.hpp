@@ -23,7 +23,7 @@ bool record_use(format::Use use);
 // Null outside hpcdiag.
 const char* output_folder();
 
-// The rest is for fork.cpp and workers.cpp, and is async-signal-safe.
+// The rest is async-signal-safe.
 
 bool has_file();
 
@@ -38,6 +38,9 @@ void give_worker_file(const char* folder);
 
 // The same for a serial step or its worker, in the capture folder.
 void give_serial_file();
+
+// The process has failed. If that is a rank on its way to MPI_Init, it gets a file as one.
+void record_as_failed_rank();
 
 // Takes the last sample and seals the file.
 void finish_process(int exit_status);

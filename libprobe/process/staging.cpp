@@ -14,7 +14,8 @@
 #include "libprobe/node/step.hpp"
 #include "libprobe/process/collector.hpp"
 #include "libprobe/process/sampler.hpp"
-#include "libprobe/process/stop_signals.hpp"
+#include "libprobe/process/watched_signals.hpp"
+#include "libprobe/writer/process_record.hpp"
 
 namespace hpcdiag::probe::staging {
 namespace {
@@ -25,6 +26,7 @@ constexpr uint64_t kLongestIntervalNs = 120 * kSecondNs;
 constexpr uint64_t kLongestCopyOnSignalNs = 20 * kSecondNs;  // Slurm's SIGKILL comes after 30 s
 
 NodeFolder node;
+bool is_staged = false;
 std::atomic<bool> node_in_use{false};  // by the sampler for one copy, or by exit for good
 uint64_t interval_ns = kShortestIntervalNs;
 uint64_t next_copy_ns = 0;
@@ -84,10 +86,9 @@ void copy_when_due() {
   node_in_use = false;
 }
 
-HPCDIAG_COLLECTOR kStaging{.between_samples = copy_when_due};
-
 // In a signal handler. The sampler does the work, for which this thread may lack the stack.
-void before_stop_signal(bool fatal) {
+void copy_now(bool fatal) {
+  if (!is_staged) return;
   if (fatal) dying = true;
   const uint64_t now = clock_ns();
   signalled_ns = now;
@@ -104,7 +105,18 @@ void before_stop_signal(bool fatal) {
   if (fatal) wait_until(kLongestCopyOnSignalNs, [&] { return reached(served_ns); });
 }
 
+HPCDIAG_COLLECTOR kStaging{.between_samples = copy_when_due};
+
 }  // namespace
+
+void after_signal(const CaughtSignal& caught, bool is_fault) {
+  // A thread that sends a stop signal to its own process expects not to get much further.
+  if (is_fault ? caught.fatal : !caught.fatal || !caught.is_own) copy_now(caught.fatal);
+}
+
+void after_abort() {
+  if (is_recorded_process()) copy_now(false);
+}
 
 bool is_wanted(const char* capture) {
   const std::string_view setting = variable(format::kStagingVariable);
@@ -118,7 +130,7 @@ const char* begin(const char* capture) {
   if (access(capture, W_OK) != 0) return capture;
   const int error = node.join(capture, variable(format::kStagingVariable), host_name());
   if (error == 0) {
-    stop_signals::watch(before_stop_signal);
+    is_staged = true;
     return node.path();
   }
   warn(

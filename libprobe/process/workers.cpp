@@ -73,6 +73,7 @@ HPCDIAG_COLLECTOR kChildren{.start = [] { discounted_cpu_ns = children_cpu_ns();
 // so its processes stay unsealed.
 [[noreturn]] void exit_at_once(int status) {
   if (recording() && !InsideProbe::active() && is_recorded_process()) {
+    run_hooks(&Collector::exits, status, true);
     run_hooks(&Collector::exits_at_once);
     if (is_worker() ? (observe(process_record().uses) & format::kUsesMpi) == 0
                     : (!has_file() || is_serial_step()) && serial::is_old_enough()) {

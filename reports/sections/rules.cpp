@@ -1,6 +1,7 @@
 // Which rules passed, and which could not be judged and why.
 #include <algorithm>
 
+#include "analyzers/model/endings.hpp"
 #include "analyzers/model/wording.hpp"
 #include "reports/sections/section.hpp"
 
@@ -40,11 +41,13 @@ void write_status(const Report& report, RuleStatus status, std::string_view labe
   }
 }
 
+// That a job which ended early was not judged in full is no news.
 void write_unjudged_rules(const Report& report, TextWriter& out) {
-  write_status(report, RuleStatus::kNotEvaluated, "not judged", out);
+  if (!ending_is_known(report)) write_status(report, RuleStatus::kNotEvaluated, "not judged", out);
 }
 
 void write_other_rules(const Report& report, TextWriter& out) {
+  if (ending_is_known(report)) write_status(report, RuleStatus::kNotEvaluated, "not judged", out);
   write_status(report, RuleStatus::kFound, "found", out);
   write_status(report, RuleStatus::kPassed, report.run.complete ? "passed" : "passed so far", out);
   write_status(report, RuleStatus::kNotApplicable, "not applicable", out);

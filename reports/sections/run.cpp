@@ -1,4 +1,5 @@
 // What was run, and whether all of it was seen.
+#include "analyzers/model/endings.hpp"
 #include "analyzers/model/wording.hpp"
 #include "reports/sections/section.hpp"
 #include "reports/text/phrases.hpp"
@@ -12,7 +13,7 @@ void write_run_text(const Report& report, TextWriter& out) {
   const std::string figures = run_figures(run, report.steps);
   out.write(run.command.empty() ? figures : command_text(run.command) + " (" + figures + ')');
   out.end_line();
-  if (!run.complete) {
+  if (!run.complete && !ending_explains_all(report)) {
     out.paragraph();
     out.write("INCOMPLETE: the capture is incomplete, so faults may have gone unseen",
               Style::kWarning);

@@ -88,6 +88,35 @@ void write_stack(const Finding& finding, TextWriter& out) {
   }
 }
 
+// A failure's whole stack, but for the middle of a library's frames and the repeats of a recursion.
+void write_failed_stack(const Finding& finding, TextWriter& out) {
+  constexpr size_t kMostLines = 8;
+  std::vector<std::string> lines;
+  size_t blamed = 0;
+  for (auto frame = finding.stack.begin(); frame != finding.stack.end();) {
+    const std::string text = location_text(*frame);
+    const auto next = std::find_if(frame, finding.stack.end(),
+                                   [&](const Location& it) { return location_text(it) != text; });
+    if (blamed == 0 && finding.site && text == location_text(*finding.site))
+      blamed = lines.size() + 1;
+    lines.push_back(next - frame > 1 ? fmt::format("{} ({} times)", text, next - frame) : text);
+    frame = next;
+  }
+  if (blamed > kStackFrames) {
+    const auto first = lines.begin() + kStackFrames / 2;
+    *first = fmt::format("... {} ...", plural(blamed - kStackFrames + 1, "frame"));
+    lines.erase(first + 1, first + 1 + static_cast<ptrdiff_t>(blamed - kStackFrames));
+  }
+  if (lines.size() > kMostLines) {
+    lines.resize(kMostLines);
+    lines.back() = "... and their callers";
+  }
+  for (size_t at = 0; at < lines.size(); ++at) {
+    const char* from = at == 0 || lines[at].starts_with("...") ? "" : "from ";
+    write_field("  ", at == 0 ? "stack:" : "      ", from + lines[at], out);
+  }
+}
+
 void write_symptom(const Report& report, const Finding& symptom, const Finding& cause,
                    TextWriter& out) {
   out.write("  ").write("explains ", Style::kStrong);
@@ -105,7 +134,7 @@ void write_in_full(const Report& report, const Cause& cause, TextWriter& out) {
   write_headline(report, finding, Style::kStrong, out).end_line();
   write_sites(finding, out);
   for (const std::string& note : finding.notes) write_field("  ", "note:", note, out);
-  write_stack(finding, out);
+  finding.ended_job ? write_failed_stack(finding, out) : write_stack(finding, out);
   write_last_calls(finding, out);
   write_field("  ", "cost:", cost_text(finding.cost), out);
   write_field("  ", "fix:", finding.fix, out);

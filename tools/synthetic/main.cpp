@@ -28,7 +28,8 @@ constexpr auto kSettings = std::to_array<Setting>({{"ranks", &Plan::ranks, 1},
                                                    {"serial-us", &Plan::serial_us, 0},
                                                    {"leaking", &Plan::leaking, 0},
                                                    {"growing", &Plan::growing, 0},
-                                                   {"slow", &Plan::slow, 0}});
+                                                   {"slow", &Plan::slow, 0},
+                                                   {"crashed", &Plan::crashed, 0}});
 
 [[noreturn]] void refuse(std::string_view cause) {
   std::string names;
@@ -70,7 +71,8 @@ void generate(std::span<char*> words) {
   if (words.empty() || words.front()[0] == '-') refuse("name a folder first");
   Plan plan;
   for (const char* word : words.subspan(1)) set_from(word, plan);
-  if (std::max({plan.leaking, plan.growing, plan.slow}) >= plan.ranks) {
+  if (plan.crashed != kNobody) plan.cut_short = 1;
+  if (std::max({plan.crashed, plan.leaking, plan.growing, plan.slow}) >= plan.ranks) {
     refuse("a faulty rank must be one of the job's");
   }
   write_capture(words.front(), plan);

@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <csignal>
 #include <random>
 
 #include "analyzers/capture/process_writer.hpp"
 #include "analyzers/symbols/binary.hpp"
+#include "libprobe/format/ending.hpp"
 #include "libprobe/format/io.hpp"
 #include "libprobe/format/mpi.hpp"
 #include "libprobe/format/objects.hpp"
@@ -105,6 +107,7 @@ class RankRecords {
     if (plan_.cut_short == 0) add_site(kMainFile, kFinalize, 1, 0, kReduceNs);
     if (is_sampled()) writer_.add(format::ProfileRecord{loop_ns(plan_), 0, 1, 0});
     add_identity(last_site);
+    if (plan_.crashed != kNobody) add_ending();
     add_checkpoints();
     add_series();
     add_core();
@@ -247,7 +250,7 @@ class RankRecords {
 
     format::MpiThreadRecord thread{};
     thread.tid = tid_ = info.pid;
-    thread.current_site = finished ? kNoIndex : last_site;
+    thread.current_site = finished || rank_ == plan_.crashed ? kNoIndex : last_site;
     thread.entered_ticks = thread.left_ticks = end_ns();
     thread.progress = kSteps * plan_.solvers * (2 * kNeighbours + 2);
     thread.last_site = last_site;
@@ -257,6 +260,20 @@ class RankRecords {
     writer_.add(format::MpiCommunicatorRecord{format::MpiCommunicatorRecord::kWorld,
                                               kSteps * plan_.solvers, last_site, kNoIndex, 1, rank_,
                                               plan_.ranks, 0, 0, 0});
+  }
+
+  void add_ending() {
+    format::EndingRecord ending{};
+    if (rank_ == plan_.crashed) {
+      ending.kind = format::EndingKind::kSignal;
+      ending.time_ns = end_ns();
+      ending.tid = tid_;
+      ending.signal = SIGSEGV;
+      ending.code = SEGV_MAPERR;
+      ending.stack = stack(0, kRelax);
+      ending.mpi_site = kNoIndex;
+    }
+    writer_.add(ending);
   }
 
   void add_checkpoints() {

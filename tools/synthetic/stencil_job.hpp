@@ -25,6 +25,7 @@ struct Plan {
   int leaking = kNobody;  // never completes one send in each step, at solver_0.f90:14
   int growing = kNobody;  // gains a gigabyte
   int slow = kNobody;     // computes half as long again, at solver_0.f90
+  int crashed = kNobody;  // reads a null pointer at solver_0.f90:19, which cuts the others short
 };
 
 std::string host_of(const Plan& plan, int rank);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzers/symbols/symbols.hpp"
+#include "libprobe/format/ending.hpp"
 
 namespace hpcdiag::ending {
 
@@ -25,6 +26,21 @@ struct Failure {
   std::string mpi_call;  // that the failing thread was in; empty outside MPI
   Blame blame;           // empty if the rank left no stack
   std::vector<RecentCall> last_calls;
+
+  format::EndingRecord record = {};  // its indexes and spans mean nothing here
+  std::string exception = {};        // its class
+  std::string detail = {};           // a bus error's file, or an illegal instruction's bytes
+  std::string raised_by = {};        // the function that the blamed line called, if any
+  bool is_uncaught = false;          // `exception` ended the rank
+  bool in_main_thread = true;
+  bool is_certain = true;  // that it was the first; only kVanished can be in doubt
+  RankSet suspects = {};   // if it is not certain, all that may have been first
+};
+
+// Ranks that failed later, in another way and outside MPI.
+struct LaterFailure {
+  RankSet ranks;
+  Location site;
 };
 
 // The job was ended from outside, before any rank had failed.
@@ -40,7 +56,20 @@ struct Endings {
   std::optional<Failure> first;
   std::optional<Stop> stop;
   RankSet victims;  // ended by the launcher or by that stop, or failed as a consequence
+
+  std::vector<LaterFailure> later = {};  // among the victims
+  bool victims_waited = false;           // the launcher did not end them: a stop did, or none yet
+  bool is_live = false;                  // some rank still runs
+  bool is_recorded = false;              // false for a capture from before endings were recorded
+  // Why the run is incomplete, in one line; empty if that is not known.
+  std::string account = {};
 };
+
+std::string signal_name(int signal);      // "SIGSEGV"
+std::string stop_text(const Stop& stop);  // "SIGTERM", "Ctrl-C (SIGINT)"
+
+// Makes the job's own words the end of the summary, where reports can mask them or leave them out.
+void quote_message(const std::string& message, Finding& finding);
 
 // Makes `finding` the account of `first`, which must be set: its ranks, place, stack and last MPI
 // calls, and a note on the victims.

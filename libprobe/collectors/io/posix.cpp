@@ -14,6 +14,7 @@
 
 #include "libprobe/collectors/io/calls.hpp"
 #include "libprobe/collectors/io/pass_on.hpp"
+#include "libprobe/process/collector.hpp"
 
 // clang-format off
 #define HPCDIAG_WRAPPED(X)                                                                         \
@@ -141,8 +142,6 @@ HPCDIAG_TRANSFER(ssize_t, pwrite, kWrite, at, SYS_pwrite64,
                  (int fd, const void* from, size_t n, off_t at), (fd, from, n, at))
 HPCDIAG_TRANSFER(ssize_t, pwrite64, kWrite, at, SYS_pwrite64,
                  (int fd, const void* from, size_t n, off64_t at), (fd, from, n, at))
-HPCDIAG_TRANSFER(ssize_t, writev, kWrite, kAtPosition, SYS_writev,
-                 (int fd, const iovec* from, int n), (fd, from, n))
 HPCDIAG_TRANSFER(ssize_t, pwritev, kWrite, at, SYS_pwritev,
                  (int fd, const iovec* from, int n, off_t at), (fd, from, n, at))
 HPCDIAG_TRANSFER(ssize_t, pwritev64, kWrite, at, SYS_pwritev,
@@ -193,5 +192,13 @@ HPCDIAG_EXPORT int dup3(int from, int to, int flags) noexcept {
   const int result = pass_on<int>(next_dup3, SYS_dup3, from, to, flags);
   io::forget(to);
   return result;
+}
+
+HPCDIAG_EXPORT ssize_t writev(int fd, const iovec* parts, int n) {
+  const ssize_t written =
+      io::watch({IoOperation::kWrite, fd, __builtin_return_address(0), kAtPosition},
+                [&] { return pass_on<ssize_t>(next_writev, SYS_writev, fd, parts, n); });
+  if (fd == STDERR_FILENO && written > 0) run_hooks(&Collector::job_writes_error, parts, n);
+  return written;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name,bugprone-reserved-identifier)

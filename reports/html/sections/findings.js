@@ -32,13 +32,15 @@ function lastCalls({ last_calls: calls }) {
 }
 
 /** @param {Finding} finding */
-function stack({ stack: frames, site }) {
+function stack({ stack: frames, site, ended_job: endedJob }) {
   if (frames.length === 0) return null;
   const items = frames.map((frame) => {
     const blamed = site && formatPlace(frame) === formatPlace(site) && frame.function === site.function;
     return html("li", blamed ? { class: "blamed" } : {}, siteLabel(frame), blamed && " ← this finding");
   });
-  return disclosure("Call stack, innermost first", html("ol", { class: "stack", start: 0 }, ...items));
+  const list = disclosure("Call stack, innermost first", html("ol", { class: "stack", start: 0 }, ...items));
+  list.open = endedJob;
+  return list;
 }
 
 /**

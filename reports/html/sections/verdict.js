@@ -13,6 +13,15 @@ function bullets(items) {
   return populate(html("ul"), {}, items.map((item) => html("li", {}, item)));
 }
 
+/**
+ * The headline then says that the job failed or was stopped, and nothing else is missing.
+ * @param {HpcReport} report
+ */
+function endingExplainsAll({ run, findings, verdict }) {
+  return run.problems.length === 1 &&
+    (findings.some((finding) => finding.ended_job) || verdict.text.includes(run.problems[0].slice(1)));
+}
+
 /** @param {HpcReport["run"]} run */
 function incompleteBanner(run) {
   return html("div", { id: "incomplete", class: "card tone-warning" },
@@ -132,7 +141,7 @@ registerSection({
     const notes = cpu.crowded_out ? [...run.notes, cpu.crowded_out] : run.notes;
     document.title = `hpcdiag: ${run.command_line ?? "report"}`;
     return [
-      !run.complete && incompleteBanner(run),
+      !run.complete && !endingExplainsAll(report) && incompleteBanner(run),
       html("div", { class: `card tone-${TONES[verdict.status]}` },
         html("h1", {}, verdict.text[0].toUpperCase() + verdict.text.slice(1)),
         run.complete && verdict.check.result === "inconclusive" && verdict.check.reasons.length > 1 && bullets(verdict.check.reasons),

@@ -112,6 +112,7 @@ void run_job(Supervisor& supervisor, const CaptureFolder& folder, JobEnvironment
     job.wall_s = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     job.exit_status = ending.ended_by_watch ? kExitHung : ending.status;
     if (ending.signal != 0) job.signal = ending.signal;
+    job.signal_sender = supervisor.stop_sender();
   } catch (...) {
     folder.abandon();
     throw;

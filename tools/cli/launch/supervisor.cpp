@@ -154,8 +154,13 @@ Supervisor::Ending Supervisor::wait_for(pid_t child, pid_t watcher) {
       if (!ended_by_watch) say("the watch for hangs was killed, and the job goes on without it");
       continue;
     }
-    const int signal = sigwaitinfo(&handled_, nullptr);
+    siginfo_t info{};
+    const int signal = sigwaitinfo(&handled_, &info);
     if (signal < 0 || signal == SIGCHLD) continue;
+    if (asks_to_stop(signal) && info.si_code == SI_USER) {
+      stop_sender_ = read_small_file("/proc/" + std::to_string(info.si_pid) + "/comm");
+      stop_sender_.resize(std::min(stop_sender_.find('\n'), stop_sender_.size()));
+    }
     note(signal);
     const bool whole_group = reached_whole_group(signal);
     if (whole_group) take_signal(signal, 0);  // `timeout` signals its child, and then the group

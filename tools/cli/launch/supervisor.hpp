@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <functional>
+#include <string>
 
 namespace hpcdiag::cli {
 
@@ -34,6 +35,9 @@ class Supervisor {
   // True once a SIGINT has come, as from Ctrl-C, unless this process was started to ignore it.
   bool interrupted() const;
 
+  // The name of the command that last sent a signal to stop; empty if that is not known.
+  const std::string& stop_sender() const { return stop_sender_; }
+
  private:
   void start_witness();
   bool reached_whole_group(int signal) const;
@@ -45,6 +49,7 @@ class Supervisor {
   sighandler_t original_child_action_ = SIG_DFL;
   pid_t witness_ = -1;
   int witness_socket_ = -1;
+  std::string stop_sender_;
   bool took_sigint_ = false;
 };
 

@@ -14,6 +14,7 @@
 #include "libprobe/loader/lookup_scope.hpp"
 #include "libprobe/process/collector.hpp"
 #include "libprobe/process/process.hpp"
+#include "libprobe/process/staging.hpp"
 #include "libprobe/writer/table.hpp"
 
 namespace hpcdiag::probe::mpi {
@@ -173,6 +174,10 @@ void before_environment_call(Arguments arguments) {
   const bool finalizes = action == Action::kFinalize || action == Action::kSessionFinalize;
   if (finalizes) look_for_unseen_callers(nullptr);
   initializes(action) ? before_transport_opens() : before_transport_closes();
+  if (action == Action::kAbort) {
+    run_hooks(&Collector::mpi_aborts, arguments.integer(arguments.spec.code), false);
+    staging::after_abort();
+  }
   const Locked locked(library_lock);
   if (action == Action::kAbort) {
     record->abort_code = arguments.integer(arguments.spec.code);

@@ -1,0 +1,38 @@
+// What a report says of a job that failed or was stopped.
+#pragma once
+
+#include "analyzers/model/report.hpp"
+
+namespace hpcdiag {
+
+// The member of a finding's evidence that has the job's own words, which also end its summary.
+inline constexpr const char* kJobMessage = "message";
+// How the problem of a job that was ended from outside begins.
+inline constexpr const char* kStoppedBy = "the job was stopped by ";
+
+// The finding that says why the job failed; null if there is none.
+inline const Finding* failed_finding(const Report& report) {
+  for (const Finding& finding : report.findings) {
+    if (finding.ended_job) return &finding;
+  }
+  return nullptr;
+}
+
+// Null unless the job was ended from outside.
+inline const std::string* stop_problem(const Report& report) {
+  for (const std::string& problem : report.run.problems) {
+    if (problem.find(kStoppedBy) != std::string::npos) return &problem;
+  }
+  return nullptr;
+}
+
+inline bool ending_is_known(const Report& report) {
+  return failed_finding(report) != nullptr || stop_problem(report) != nullptr;
+}
+
+// Nothing is missing from the capture but what that ending cut off.
+inline bool ending_explains_all(const Report& report) {
+  return ending_is_known(report) && report.run.problems.size() <= 1;
+}
+
+}  // namespace hpcdiag

@@ -1,0 +1,1 @@
+hpcdiag_collector(hpcdiag_probe_crash .)
