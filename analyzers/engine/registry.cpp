@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "analyzers/capture/job.hpp"
 #include "analyzers/framework/other_findings.hpp"
 #include "analyzers/model/calibration.hpp"
 
@@ -13,7 +14,8 @@ std::vector<RegisteredStudy> order_studies(std::vector<RegisteredStudy> studies,
   for (const RegisteredRule& rule : rules) {
     if (rule.definition.shared_test) studies.push_back({rule.name, *rule.definition.shared_test});
   }
-  std::set<std::type_index> returned = {typeid(RunSummary), typeid(Calibration)};  // by the engine
+  // The engine supplies these.
+  std::set<std::type_index> returned = {typeid(RunSummary), typeid(Calibration), typeid(Job)};
   const auto is_ready = [&](const Analysis& analysis) {
     return std::ranges::all_of(analysis.inputs,
                                [&](Input input) { return returned.contains(input.type); });

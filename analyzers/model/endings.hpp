@@ -30,9 +30,4 @@ inline bool ending_is_known(const Report& report) {
   return failed_finding(report) != nullptr || stop_problem(report) != nullptr;
 }
 
-// Nothing is missing from the capture but what that ending cut off.
-inline bool ending_explains_all(const Report& report) {
-  return ending_is_known(report) && report.run.problems.size() <= 1;
-}
-
 }  // namespace hpcdiag

@@ -41,9 +41,14 @@ void write_status(const Report& report, RuleStatus status, std::string_view labe
   }
 }
 
-// That a job which ended early was not judged in full is no news.
+// That a job which ended early was not judged in full is no news. What else its capture lacks comes
+// here, after the reason for that ending.
 void write_unjudged_rules(const Report& report, TextWriter& out) {
-  if (!ending_is_known(report)) write_status(report, RuleStatus::kNotEvaluated, "not judged", out);
+  if (!ending_is_known(report)) {
+    write_status(report, RuleStatus::kNotEvaluated, "not judged", out);
+  } else if (report.run.problems.size() > 1) {
+    for (const std::string& problem : report.run.problems) out.summary_line("incomplete", problem);
+  }
 }
 
 void write_other_rules(const Report& report, TextWriter& out) {

@@ -13,7 +13,7 @@ void write_run_text(const Report& report, TextWriter& out) {
   const std::string figures = run_figures(run, report.steps);
   out.write(run.command.empty() ? figures : command_text(run.command) + " (" + figures + ')');
   out.end_line();
-  if (!run.complete && !ending_explains_all(report)) {
+  if (!run.complete && !ending_is_known(report)) {
     out.paragraph();
     out.write("INCOMPLETE: the capture is incomplete, so faults may have gone unseen",
               Style::kWarning);

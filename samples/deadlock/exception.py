@@ -3,7 +3,8 @@
 # mpi: openmpi
 # hpcdiag: --hang-timeout 0.3
 # status: 124
-# expect-run: deadlock error evidence.cause=early-finalize
+# expect-run: deadlock error evidence.cause=early-finalize explained_by=aborted
+# expect-run: aborted error ranks=1
 from mpi4py import MPI
 
 comm = MPI.COMM_WORLD

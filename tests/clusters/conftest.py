@@ -27,8 +27,8 @@ class Stack:
             pytest.skip(f"{path} is not installed")
         return path
 
-    def compile(self, source, wrapper="mpicc"):
-        return compile_program(source, f"-Wl,-rpath,{self.bin.parent}/lib",
+    def compile(self, source, wrapper="mpicc", *flags):
+        return compile_program(source, *flags, f"-Wl,-rpath,{self.bin.parent}/lib",
                                compiler=str(self.command(wrapper)))
 
     def launch(self, cluster, *command):

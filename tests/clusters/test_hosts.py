@@ -10,6 +10,7 @@ from support.paths import HPCDIAG, ROOT
 from support.source import line_of
 
 WARNED = JOB.parent / "launch" / "warned.c"
+FAILING = JOB.parent / "failing.c"
 RECIPE = ROOT / "packaging" / "ci" / "slurm-job.sh"
 # Launchers send SIGTERM first, on which the ranks would copy everything out.
 ONLY_SIGKILL = ["env", "--ignore-signal=TERM"]
@@ -65,6 +66,17 @@ def test_host_that_cannot_see_the_capture_is_named(cluster, stack, hpcdiag, work
     said = hpcdiag("check", "hidden/out").expect(3).stdout
     assert "ranks 2-3 of 4" in said
     assert "nothing came from host beta" in said
+
+
+@pytest.mark.parametrize("how, rank", [("null", 0), ("null", 3), ("abort", 1), ("mpi-abort", 2)])
+def test_first_failure_is_named_whatever_the_clocks_say(cluster, stack, hpcdiag, work, how, rank):
+    program = stack.compile(FAILING, "mpicc", "-O0", "-fopenmp", "-lm")
+    cluster.hosts[0].run(HPCDIAG, "run", "-o", "out", "--",
+                         *stack.launch(cluster, program, how, rank), cwd=work)
+    finding = hpcdiag.report("out")["findings"][0]
+    assert (finding["ended_job"], finding["ranks"]) == (True, str(rank))
+    assert finding["evidence"]["host"] == ("alpha" if rank < 2 else "beta")
+    assert finding["source_line"].endswith(f"at: {how}")
 
 
 def test_killed_job_is_collected(cluster, stack, hpcdiag, work):

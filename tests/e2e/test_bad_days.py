@@ -18,24 +18,25 @@ PROGRAMS = Path(__file__).parent / "programs"
 JOB = PROGRAMS / "bad_day.c"
 
 
-def assert_cut_short(hpcdiag, capture):
+def assert_cut_short(hpcdiag, capture, errors=()):
     report = hpcdiag.report(capture)
     assert (report["run"]["ranks"], report["run"]["complete"]) == (2, False)
     assert report.calls()["MPI_Allreduce"] == 10
-    assert report.findings(severity="error") == []
+    assert [finding["rule"] for finding in report.findings(severity="error")] == list(errors)
     assert report["mpi"]["mpi_seconds"] <= report["mpi"]["rank_seconds"]
     shares = re.findall(r"([\d.]+)%", hpcdiag("report", capture).stdout)
     assert all(float(share) <= 100 for share in shares)
-    assert "incomplete" in hpcdiag("check", capture).expect(3).stdout
+    hpcdiag("check", capture).expect(1 if errors else 3)
     assert (capture / "report.html").exists()
 
 
-@pytest.mark.parametrize("ending", ["sigkill", "abort", "segfault"])
-def test_rank_dies(hpcdiag, mpi, ending):
+@pytest.mark.parametrize("ending, errors",
+                         [("sigkill", []), ("abort", ["aborted"]), ("segfault", ["crash"])])
+def test_rank_dies(hpcdiag, mpi, ending, errors):
     job = hpcdiag.run(mpi.launch(2, mpi.compile(JOB), ending), status=None)
     assert job.result.returncode == job.report["run"]["exit_status"] != 0
-    assert "incomplete" in job.result.stderr
-    assert_cut_short(hpcdiag, job.capture)
+    assert "The job failed on rank" in job.result.stderr
+    assert_cut_short(hpcdiag, job.capture, errors)
 
 
 def test_control_c(hpcdiag, mpi, tmp_path):
@@ -44,7 +45,7 @@ def test_control_c(hpcdiag, mpi, tmp_path):
         terminal.wait_for_output("ready", 2)
         terminal.type(b"\x03")
         assert terminal.finish() == hpcdiag.report(tmp_path / "out")["run"]["exit_status"] != 0
-        assert "incomplete" in terminal.stdout
+        assert "stopped by Ctrl-C" in terminal.stdout
     assert_cut_short(hpcdiag, tmp_path / "out")
 
 

@@ -79,6 +79,7 @@ function callsInTime(finding, { timeline }) {
 }
 
 registerFindingPlot([
+  "aborted", "crash",
   "deadlock", "late-receiver", "late-sender", "launcher-mismatch", "load-imbalance", "message-flood", "missing-finalize",
   "no-progress", "redundant-barrier", "rma-misuse", "serial-phase", "small-messages", "unmatched-message",
 ], callsInTime);
