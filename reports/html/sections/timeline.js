@@ -82,6 +82,7 @@ registerFindingPlot([
   "aborted", "crash",
   "deadlock", "late-receiver", "late-sender", "launcher-mismatch", "load-imbalance", "message-flood", "missing-finalize",
   "no-progress", "redundant-barrier", "rma-misuse", "serial-phase", "small-messages", "unmatched-message",
+  "message-mismatch", "message-race",
 ], callsInTime);
 
 registerSection({

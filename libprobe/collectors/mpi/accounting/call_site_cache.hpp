@@ -4,6 +4,7 @@
 #pragma once
 
 #include "libprobe/collectors/mpi/accounting/operation.hpp"
+#include "libprobe/collectors/mpi/accounting/tally_cursor.hpp"
 #include "libprobe/collectors/mpi/objects/window.hpp"
 #include "libprobe/format/mpi_log.hpp"
 
@@ -110,6 +111,8 @@ struct CachedCall {
 
   uint32_t repeats_index = 0;
 
+  TallyCursor sends;
+  TallyCursor receives;
   RequestPattern request;
   CheckedAccess access;
   uint64_t key = 0;

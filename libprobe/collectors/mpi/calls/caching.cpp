@@ -75,6 +75,7 @@ CachedCall* fill_cache_entry(Arguments arguments, Thread& thread, uint64_t hash,
   cached->place = {call.site->index(), envelope.communicator_index, envelope.dest, envelope.source};
   cached->communicator = envelope.communicator;
   cached->access = {};
+  cached->sends = cached->receives = {};
   cached->site = call.site;
   cached->gap_record = call.gap_record;
   if (spec.request != kAbsent) cached->request.recent = objects.recent();

@@ -11,6 +11,7 @@
 #include "libprobe/collectors/mpi/calls/progress.hpp"
 #include "libprobe/collectors/mpi/calls/requests.hpp"
 #include "libprobe/collectors/mpi/checks/checks.hpp"
+#include "libprobe/collectors/mpi/checks/messages.hpp"
 #include "libprobe/collectors/mpi/checks/windows.hpp"
 #include "libprobe/collectors/mpi/objects/sessions.hpp"
 
@@ -72,6 +73,7 @@ class CallRecorder {
       if (cached_ == nullptr) check_before(checked());
       if (cached_ != nullptr && spec.win != kAbsent)
         windows::before_cached_call(arguments_, *cached_, thread_.call.frame);
+      if (cached_ != nullptr) messages::before_cached_call(arguments_, *cached_);
       if (spec.callbacks != 0) wrap_callbacks(arguments_.any());
       if (spec.category == CallCategory::kEnvironment) before_environment_call(arguments_.any());
       if (spec.category == CallCategory::kIo && !nested_) before_file_call(arguments_.any());
@@ -126,6 +128,10 @@ class CallRecorder {
       after_environment_call(arguments_.any());
     if (spec.action == Action::kSessionInit && succeeded && !internal_)
       after_session_init(arguments_.any());
+    if (spec.category == CallCategory::kPointToPoint && !internal_) {
+      succeeded ? messages::after_success(arguments_, site_.index())
+                : messages::after_failure(spec, envelope_);
+    }
     if (spec.request != kAbsent) {
       bytes = requests_.record_outcome(
           succeeded, {site_, cached_ == nullptr ? 0 : cached_->key, spent, trace_});

@@ -1,6 +1,7 @@
 #include "libprobe/collectors/mpi/calls/request_lifetime.hpp"
 
 #include "libprobe/collectors/mpi/calls/library.hpp"
+#include "libprobe/collectors/mpi/checks/messages.hpp"
 
 namespace hpcdiag::probe::mpi {
 namespace {
@@ -136,11 +137,18 @@ void count_recent(const RecentRequest& request, const EndingCall& call, StatusVi
     return;
   }
   const PendingOperation operation = request.operation();
+  const bool any_tag =
+      (operation.flags & kReceivesMessage) != 0 && operation.record.tag == format::kAnyTag;
+  if (any_tag || (operation.flags & kFromAnySource) != 0) {
+    messages::request_ended(request.handle, operation.flags, operation.record.peer,
+                            &operation.record, status);
+  }
   format::MpiChannelRecord* channel = EndedRequest{operation.payload(), operation.flags}.count(
       call, operation.may_be_awaited(request.handle), &operation.record, status);
   RequestPattern& pattern = *request.pattern;
   if (channel == nullptr && pattern.ended_by == call.key) return;
-  const bool always_the_same = channel == nullptr || channel->peer == operation.record.peer;
+  const bool always_the_same =
+      channel == nullptr || (channel->peer == operation.record.peer && !any_tag);
   pattern.ended_by = always_the_same ? call.key : 0;
   pattern.channel = channel;
 }
@@ -160,9 +168,10 @@ void complete_request(Thread& thread, const EndingCall& call, Handle handle, con
   if (!known && !completion.persistent && !completion.internal) count_unseen_request();
   if (!taken) return;
   if (!completion.internal) {
-    ended.count(call, ended.slot_id() != 0,
-                call.trace != nullptr ? PendingTable::find(ended.slot_id(), handle) : nullptr,
-                completion.status);
+    const format::MpiOperation* posted = PendingTable::find(ended.slot_id(), handle);
+    messages::request_ended(handle, ended.flags, static_cast<int32_t>(ended.payload), posted,
+                            completion.status);
+    ended.count(call, ended.slot_id() != 0, posted, completion.status);
   }
   ended.forget(thread, handle);
 }
@@ -188,6 +197,7 @@ uint64_t start_persistent(Thread& thread, Site& site, const ObjectRef& request, 
   if (replaced) track_persistent(thread, site, handle_now, request.variable, stored);
   Operation operation = stored == nullptr ? Operation{} : stored->operation;
   operation.flags |= kStarted;
+  messages::started(request.handle, handle_now, operation.flags);
   count_sent(site, operation.envelope, operation.bytes, ticks, trace);
   begin_request(thread, site, request.variable, handle_now, operation);
   return operation.bytes;
@@ -213,6 +223,7 @@ bool free_request(Thread& thread, const ObjectRef& request) {
     ended = {object.payload, object.flags};
     return true;
   });
+  if ((ended.flags & kReceivesMessage) != 0) messages::receive_freed(request.handle);
   if (active) ended.forget(thread, request.handle);
   if (!persistent) return active;
   StoredOperation* stored = nullptr;
@@ -229,6 +240,7 @@ void mark_safe_to_free(Thread& thread, const ObjectRef& request, bool cancelled)
   thread.objects->visit(request, [&](LiveObject& object, OriginRecord& origin) {
     object.flags &= ~kActiveReceive;
     if (cancelled) {
+      messages::cancelled(object.flags);
       object.flags |= kCancelled;
       origin.flags |= format::kHasCancelled;
       if ((object.flags & kReceivesMessage) != 0)

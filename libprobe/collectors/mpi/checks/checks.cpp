@@ -1,6 +1,7 @@
 #include "libprobe/collectors/mpi/checks/checks.hpp"
 
 #include "libprobe/collectors/mpi/checks/datatypes.hpp"
+#include "libprobe/collectors/mpi/checks/messages.hpp"
 #include "libprobe/collectors/mpi/checks/windows.hpp"
 
 namespace hpcdiag::probe::mpi {
@@ -8,12 +9,14 @@ namespace hpcdiag::probe::mpi {
 void check_before(const CheckedCall& call) {
   datatypes::find_predefined();
   windows::before_call(call);
+  messages::before_call(call);
   if (call.readable) datatypes::before_free(call);  // last, since the checks look the datatype up
 }
 
 void check_after(const CheckedCall& call, int error) {
   if (call.readable && error == 0) datatypes::after_call(call);
   windows::after_call(call, error);
+  messages::after_call(call, error);
 }
 
 bool may_go_unchecked(Arguments arguments) {
