@@ -8,6 +8,8 @@ namespace hpcdiag::probe::mpi {
 
 // Points at the tally of the entry's latest tag, or at the pool for all tags above some.
 struct TallyCursor {
+  bool serves(int32_t given) const { return given == tag || given > pooled_above; }
+
   // False if it must first be pointed elsewhere.
   bool count(int32_t given) const {
     uint64_t number = 0;

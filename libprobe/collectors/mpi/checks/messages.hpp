@@ -14,7 +14,7 @@ void after_call(const CheckedCall& call, int error);
 // The site of the thread's receive whose outcome matters, until that call returns.
 HPCDIAG_THREAD_LOCAL inline uint32_t watched_site = format::kNoIndex;
 
-// These serve the two templates below.
+// These serve the templates below.
 void count_cached_send(CachedCall& cached, int32_t tag, Handle type, int64_t count);
 void count_cached_receive(CachedCall& cached, int32_t tag, Handle type, int64_t count);
 void watched_call_returned(StatusView status, Handle request);
@@ -35,6 +35,19 @@ void before_cached_call(auto arguments, CachedCall& cached) {
                          arguments.handle(kKind, spec.receive.type),
                          arguments.count(spec.receive.count));
   }
+}
+
+// The same, but false if that needs a call, around which a repeat would have to save its arguments.
+// A call that passes is not watched.
+bool count_if_routine(auto arguments, CachedCall& cached) {
+  const MpiFunction& spec = arguments.spec;
+  if (spec.source == kAbsent || !spec.receive)
+    return spec.dest == kAbsent || cached.sends.count(arguments.integer(spec.tag));
+  const int32_t tag = arguments.integer(spec.recvtag);
+  return (spec.dest == kAbsent ||
+          (cached.receives.type == arguments.raw_handle(spec.receive.type) &&
+           cached.receives.serves(tag) && cached.sends.count(arguments.integer(spec.tag)))) &&
+         cached.receives.count(tag);
 }
 
 // For any call that has succeeded. It reads only the call's outputs.

@@ -62,8 +62,10 @@ template <const Entry& kEntry, class Function, class... Words>
       const CallSiteCache& cache = thread->call_site_cache;
       const uint64_t key =
           cache.key_of(kEntry, reinterpret_cast<uintptr_t>(__builtin_return_address(0)));
-      if (is_repeat(arguments, *thread, cache.predicted(), key)) [[likely]]
-        return repeat(arguments, *thread, cache.predicted(), HPCDIAG_CALLER_FRAME);
+      CachedCall& cached = cache.predicted();
+      if (is_repeat(arguments, *thread, cached, key) &&
+          messages::count_if_routine(arguments, cached)) [[likely]]
+        return repeat(arguments, *thread, cached, HPCDIAG_CALLER_FRAME);
     }
   }
   // A second array, so that the first can stay in registers.

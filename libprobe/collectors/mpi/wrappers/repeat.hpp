@@ -89,12 +89,12 @@ void count_repeat(auto arguments, Thread& thread, CachedCall& cached) {
   } else if (spec.status != kAbsent && cached.arrived != nullptr) {
     add_message(*cached.arrived, written_status(arguments).bytes(), cached.estimated_ticks);
   }
-  messages::after_success(arguments, cached.place.site);
+  if (!arguments.kIsFixed) messages::after_success(arguments, cached.place.site);
   if (ends_program_step(spec)) thread.objects->next_step(!arguments.kIsFixed);
   thread.count_progress();
 }
 
-// The thread must not be in a call.
+// The thread must not be in a call. A frequent function's wrapper has tallied the message already.
 Word repeat(auto arguments, Thread& thread, CachedCall& cached, uintptr_t frame) {
   const MpiFunction& spec = arguments.spec;
   format::MpiThreadRecord& record = *thread.record;
@@ -107,7 +107,7 @@ Word repeat(auto arguments, Thread& thread, CachedCall& cached, uintptr_t frame)
     arguments.replace(spec.status, thread.repeat_statuses.data());
   if (!spec.is_poll()) log_call(*thread.log_entry, cached.place, arguments);
   thread.call.frame = frame;
-  messages::before_cached_call(arguments, cached);
+  if (!arguments.kIsFixed) messages::before_cached_call(arguments, cached);
   thread.call_site_cache.advance(cached);
   if (is_numbered_collective(spec)) cached.communicator->enter_collective(cached.place.site);
   if (spec.win != kAbsent) windows::before_cached_call(arguments, cached, frame);
