@@ -74,14 +74,15 @@ class Folder {
 
 }  // namespace
 
+bool ended_job(const Report& report, const Cause& cause) {
+  const auto did = [&report](size_t index) { return report.findings[index].ended_job; };
+  return did(cause.finding) || std::ranges::any_of(cause.symptoms, did);
+}
+
 std::vector<Cause> find_causes(const Report& report, const std::vector<size_t>& selected) {
   std::vector<Cause> causes = Folder(report.findings, selected).fold();
-  const auto ended_job = [&](size_t index) { return report.findings[index].ended_job; };
-  const auto opens = [&](const Cause& cause) {
-    return ended_job(cause.finding) || std::ranges::any_of(cause.symptoms, ended_job);
-  };
   std::sort(causes.begin(), causes.end(), [&](const Cause& a, const Cause& b) {
-    if (opens(a) != opens(b)) return opens(a);
+    if (ended_job(report, a) != ended_job(report, b)) return ended_job(report, a);
     return a.severity != b.severity ? a.severity > b.severity : a.finding < b.finding;
   });
   return causes;

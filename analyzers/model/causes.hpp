@@ -15,4 +15,7 @@ struct Cause {
 std::vector<Cause> find_causes(const Report& report, const std::vector<size_t>& selected);
 std::vector<Cause> find_causes(const Report& report);
 
+// Its finding, or one of its symptoms, says why the job failed. Such causes come first.
+bool ended_job(const Report& report, const Cause& cause);
+
 }  // namespace hpcdiag

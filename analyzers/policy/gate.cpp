@@ -65,8 +65,12 @@ size_t rules_with(const Report& report, RuleStatus status) {
                        [&](const RuleOutcome& outcome) { return outcome.status == status; });
 }
 
+// That a job did not fail says nothing of how it ran.
 size_t rules_judged(const Report& report) {
-  return rules_with(report, RuleStatus::kPassed) + rules_with(report, RuleStatus::kFound);
+  return std::ranges::count_if(report.rules, [](const RuleOutcome& outcome) {
+    return outcome.status == RuleStatus::kFound ||
+           (outcome.status == RuleStatus::kPassed && outcome.family != "failure");
+  });
 }
 
 void judge_evidence(const Gate& gate, const Report& report, GateResult& result) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analyzers/model/endings.hpp"
 #include "analyzers/model/excerpts.hpp"
 #include "reports/json/finding_json.hpp"
 #include "reports/sections/section.hpp"
@@ -12,6 +13,7 @@ namespace {
 
 void write_findings_text(const Report& report, TextWriter& out) {
   if (report.findings.empty()) return;
+  if (failed_finding(report) != nullptr) return write_beside_failure(report, out);
   write_causes(report, find_causes(report), Notes::kListFirstFew, out);
 }
 

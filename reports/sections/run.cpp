@@ -2,6 +2,7 @@
 #include "analyzers/model/endings.hpp"
 #include "analyzers/model/wording.hpp"
 #include "reports/sections/section.hpp"
+#include "reports/text/finding_text.hpp"
 #include "reports/text/phrases.hpp"
 
 namespace hpcdiag::reports {
@@ -13,6 +14,7 @@ void write_run_text(const Report& report, TextWriter& out) {
   const std::string figures = run_figures(run, report.steps);
   out.write(run.command.empty() ? figures : command_text(run.command) + " (" + figures + ')');
   out.end_line();
+  write_failure(report, out);
   if (!run.complete && !ending_is_known(report)) {
     out.paragraph();
     out.write("INCOMPLETE: the capture is incomplete, so faults may have gone unseen",

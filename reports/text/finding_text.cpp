@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 
 #include "analyzers/model/wording.hpp"
 #include "reports/text/phrases.hpp"
@@ -15,6 +16,7 @@ namespace {
 constexpr size_t kFullPerRule = 5;  // further findings of a rule take one line each
 constexpr size_t kFullNotes = 2;    // with more notes than this, all take one line
 constexpr size_t kListedNotesPerRule = 3;
+constexpr size_t kListedBesideFailure = 5;  // warnings and notes
 constexpr size_t kStackFrames = 5;
 constexpr size_t kLabelWidth = 6;  // "cost: "
 
@@ -123,7 +125,7 @@ void write_symptom(const Report& report, const Finding& symptom, const Finding& 
   write_headline(report, symptom, Style::kPlain, out);
   if (symptom.site && symptom.site != cause.site) out.write(" at " + location_text(*symptom.site));
   out.end_line();
-  if (symptom.cost.text != cause.cost.text) {
+  if (symptom.cost.text != cause.cost.text && !cause.ended_job) {
     write_field("    ", "cost:", cost_text(symptom.cost), out);
   }
 }
@@ -152,11 +154,38 @@ void write_condensed(const Report& report, const Cause& cause, TextWriter& out) 
     write_symptom(report, report.findings[symptom], finding, out);
 }
 
+void write_unlisted(size_t count, std::string_view what, TextWriter& out) {
+  out.write(fmt::format("... and {}, which the HTML and JSON reports list", plural(count, what)),
+            Style::kFaint);
+  out.end_line();
+}
+
 }  // namespace
 
 Style severity_style(Severity severity) {
   if (severity == Severity::kError) return Style::kError;
   return severity == Severity::kWarning ? Style::kWarning : Style::kNote;
+}
+
+void write_failure(const Report& report, TextWriter& out) {
+  for (const Cause& cause : find_causes(report)) {
+    if (ended_job(report, cause)) write_in_full(report, cause, out);
+  }
+}
+
+void write_beside_failure(const Report& report, TextWriter& out) {
+  std::vector<Cause> errors;
+  std::vector<Cause> others;
+  for (const Cause& cause : find_causes(report)) {
+    if (!ended_job(report, cause))
+      (cause.severity == Severity::kError ? errors : others).push_back(cause);
+  }
+  write_causes(report, errors, Notes::kListAll, out);
+  for (const Cause& cause : std::span(others).first(std::min(others.size(), kListedBesideFailure)))
+    write_one_line(report, report.findings[cause.finding], out);
+  if (others.size() > kListedBesideFailure)
+    write_unlisted(others.size() - kListedBesideFailure, "more finding", out);
+  out.paragraph();
 }
 
 void write_causes(const Report& report, const std::vector<Cause>& causes, Notes notes,
@@ -180,12 +209,7 @@ void write_causes(const Report& report, const std::vector<Cause>& causes, Notes 
       write_condensed(report, cause, out);
     }
   }
-  if (unlisted > 0) {
-    out.write(fmt::format("... and {}, which the HTML and JSON reports list",
-                          plural(unlisted, "more note")),
-              Style::kFaint);
-    out.end_line();
-  }
+  if (unlisted > 0) write_unlisted(unlisted, "more note", out);
   out.paragraph();
 }
 

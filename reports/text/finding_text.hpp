@@ -12,6 +12,10 @@ enum class Notes { kListAll, kListFirstFew };
 void write_causes(const Report& report, const std::vector<Cause>& causes, Notes notes,
                   TextWriter& out);
 
+// Why the job failed, if it did; and its other findings, of which only errors are in full.
+void write_failure(const Report& report, TextWriter& out);
+void write_beside_failure(const Report& report, TextWriter& out);
+
 Style severity_style(Severity severity);
 
 }  // namespace hpcdiag::reports

@@ -8,10 +8,11 @@ import signal
 import pytest
 
 from support.mpi import NAMES, find_mpi
-from support.paths import HPCDIAG, PROGRAMS, Unavailable
+from support.paths import HPCDIAG, ROOT, Unavailable
 from support.process import run
 from support.synthetic import generate
 
+PROGRAMS = ROOT / "tests" / "e2e" / "programs"
 C, CPP, FORTRAN, PYTHON = (PROGRAMS / f"failing.{suffix}" for suffix in ("c", "cpp", "f90", "py"))
 FLAGS = {C: ("-O0", "-fopenmp", "-fstack-protector-strong", "-lm"), CPP: ("-O0",),
          FORTRAN: ("-O0", "-fcheck=bounds")}
@@ -79,7 +80,10 @@ def assert_blames(report, rule, source, how, ranks="1", victims="0"):
     finding = first_failure(report)
     assert (finding["rule"], finding["severity"], finding["ranks"]) == (rule, "error", ranks)
     assert finding["evidence"]["victims"] == victims
-    assert finding["site"]["line"] == blamed_line(source, how), finding
+    if how.endswith("recursion"):  # any of its lines may touch the last page
+        assert finding["site"]["function"] == "descend"
+    else:
+        assert finding["site"]["line"] == blamed_line(source, how), finding
     assert report["verdict"]["text"].startswith("The job failed on rank")
     assert len([cause for cause in report["verdict"]["causes"]
                 if cause["severity"] == "error"]) == 1
@@ -97,6 +101,7 @@ def test_failure_is_named(hpcdiag, name, source, how, rule, cause, words):
     assert finding["evidence"]["cause"] == cause
     assert words in finding["summary"]
     assert finding["last_calls"]
+    assert ("inside MPI" in finding["summary"]) == (how == "in-mpi")
 
 
 def test_report_opens_with_the_failure_and_fits_a_screen(hpcdiag, mpi):

@@ -5,7 +5,7 @@
 #include "analyzers/framework/rule.hpp"
 #include "analyzers/model/matching.hpp"
 #include "analyzers/model/wording.hpp"
-#include "analyzers/rules/shared/consequences.hpp"
+#include "analyzers/rules/shared/first_failure.hpp"
 
 namespace hpcdiag::rules::aborted {
 namespace {
@@ -119,9 +119,8 @@ Account account_of(const Failure& failure, const ending::Endings& endings) {
   return {"abort", "called abort" + while_handling(failure), kSeeMessages, failure.message};
 }
 
-RuleResult judge(const ending::Endings& endings) {
-  if (!endings.is_recorded) return {.not_applicable = "how the job ended was not recorded"};
-  if (!endings.first) return {};
+RuleResult judge(const ending::Endings& endings, const RunSummary& run) {
+  if (!endings.first) return without_failure(endings, run);
   const Failure& failure = *endings.first;
   if (failure.cause != Cause::kAbort && failure.cause != Cause::kMpiAbort &&
       failure.cause != Cause::kExit) {

@@ -5,7 +5,7 @@
 #include "analyzers/framework/rule.hpp"
 #include "analyzers/model/matching.hpp"
 #include "analyzers/model/wording.hpp"
-#include "analyzers/rules/shared/consequences.hpp"
+#include "analyzers/rules/shared/first_failure.hpp"
 #include "analyzers/symbols/decoding/extension.hpp"
 
 namespace hpcdiag::rules::crash {
@@ -265,9 +265,8 @@ Account vanished(const Failure& failure) {
   return account;
 }
 
-RuleResult judge(const ending::Endings& endings) {
-  if (!endings.is_recorded) return {.not_applicable = "how the job ended was not recorded"};
-  if (!endings.first) return {};
+RuleResult judge(const ending::Endings& endings, const RunSummary& run) {
+  if (!endings.first) return without_failure(endings, run);
   const Failure& failure = *endings.first;
   const bool is_crash = failure.cause == ending::Cause::kCrash;
   if (!is_crash && failure.cause != ending::Cause::kVanished) return {};

@@ -15,6 +15,7 @@
 #include "analyzers/model/wording.hpp"
 #include "analyzers/studies/ending/last_calls.hpp"
 #include "analyzers/studies/misuse/calls.hpp"
+#include "analyzers/symbols/ownership.hpp"
 
 namespace hpcdiag::ending {
 namespace {
@@ -147,12 +148,12 @@ std::optional<Failure> read_failure(const Process& process, Symbols& symbols,
   if (lacks_line && !call.function.empty()) blame = std::move(call.blame);
 
   const size_t depth = blamed_depth(blame);
-  if (depth > 0 && depth < blame.stack.size()) {
-    failure.raised_by = blame.stack[depth - 1].function;
-    // The way from abort or exit to the kernel is always the same.
-    if (*cause != Cause::kCrash && call.function.empty())
-      blame.stack.erase(blame.stack.begin(), blame.stack.begin() + (depth - 1));
-  }
+  if (depth > 0 && depth < blame.stack.size()) failure.raised_by = blame.stack[depth - 1].function;
+  // The way from abort or exit to the kernel is always the same.
+  const auto caller =
+      std::ranges::find_if_not(blame.stack, is_language_runtime, &Location::library);
+  if (*cause != Cause::kCrash && caller != blame.stack.begin() && caller != blame.stack.end())
+    blame.stack.erase(blame.stack.begin(), caller - 1);
   if (*cause == Cause::kExit && blame.in_middleware) blame = {};  // main has returned
   return failure;
 }

@@ -77,6 +77,11 @@ format::EndingRecord* ending_record() {
   return recording() && is_recorded_process() ? observe(record) : nullptr;
 }
 
+uint32_t current_mpi_site() {
+  const format::MpiThreadRecord* thread = thread_context.mpi_record;
+  return thread != nullptr && !format::in_callback(*thread) ? thread_context.mpi_site() : kNoIndex;
+}
+
 Ending::Ending(EndingKind kind, bool may_lock) : kind_(kind), may_lock_(may_lock) {
   const uint64_t now = kernel_clock_ns(CLOCK_MONOTONIC);
   format::EndingRecord* stored = ending_record();
@@ -93,8 +98,7 @@ Ending::Ending(EndingKind kind, bool may_lock) : kind_(kind), may_lock_(may_lock
   stored->stack = kNoIndex;
   stored->text_kind = format::EndingText::kNone;
   const format::MpiThreadRecord* thread = thread_context.mpi_record;
-  const bool in_mpi = thread != nullptr && !format::in_callback(*thread);
-  stored->mpi_site = in_mpi ? thread_context.mpi_site() : kNoIndex;
+  stored->mpi_site = current_mpi_site();
   stored->mpi_thread = Table<format::MpiThreadRecord>::index_of(thread);
   stored->mpi_progress = thread != nullptr ? thread->progress : 0;
 }

@@ -13,6 +13,9 @@ inline constexpr size_t kLongestMessage = 1024;
 // Null until signals are watched, and in a child that shares its memory.
 format::EndingRecord* ending_record();
 
+// kNoIndex outside MPI, and in a callback of the job's.
+uint32_t current_mpi_site();
+
 // The calling thread's turn to write the first failure. Threads often fail together, and the
 // process must not die before one of them has finished.
 class Ending {

@@ -26,6 +26,7 @@ struct Fault {
   uintptr_t instruction = 0;
   uintptr_t stack_pointer = 0;
   const ucontext_t* context = nullptr;  // lasts as long as the handler
+  uint32_t mpi_site = format::kNoIndex;
   bool is_own = false;
   bool in_probe = false;
 };
@@ -36,6 +37,7 @@ std::atomic<bool> has_handled_fault{false};
 Fault fault_of(const CaughtSignal& caught) {
   Fault fault{.number = caught.number,
               .context = caught.context,
+              .mpi_site = current_mpi_site(),
               .is_own = caught.is_own,
               .in_probe = InsideProbe::active()};
   if (caught.info != nullptr) {
@@ -95,6 +97,7 @@ void write(const Fault& fault, EndingKind kind) {
   ending->signal = fault.number;
   ending->code = fault.code;
   ending->address = fault.address;
+  ending->mpi_site = fault.mpi_site;  // its handler may be in MPI_Abort by now
   if (fault.is_own) ending->flags |= EndingRecord::kOwnSignal;
   if (is_write(fault.context)) ending->flags |= EndingRecord::kWrite;
   if (thread_context.openmp != format::OpenMpState::kOutsideRegions)

@@ -28,7 +28,7 @@ static int is(const char* name) {
 
 static int descend(int depth) {
   volatile char frame[1000];
-  frame[0] = (char)depth;  // at: recursion
+  frame[0] = (char)depth;
   return depth < 0 ? 0 : descend(depth + 1) + frame[0];
 }
 

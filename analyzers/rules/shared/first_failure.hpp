@@ -1,9 +1,16 @@
+// What the rules about the first failure have in common.
 #pragma once
 
 #include "analyzers/framework/rule.hpp"
 #include "analyzers/studies/ending/endings.hpp"
 
 namespace hpcdiag::rules {
+
+inline RuleResult without_failure(const ending::Endings& endings, const RunSummary& run) {
+  if (!endings.is_recorded) return {.not_applicable = "how the job ended was not recorded"};
+  if (!endings.stop && !run.complete) return {.not_evaluated = "not every rank was seen to end"};
+  return {};
+}
 
 // Links the first failure to the findings that follow from it.
 inline std::vector<Link> consequences_of(const ending::Endings& endings) {
