@@ -246,7 +246,7 @@ class RankRecords {
         format::MpiRecord{finished ? format::MpiState::kFinalized : format::MpiState::kRunning,
                           format::MpiAbi::kMpich, rank_, plan_.ranks, 0, 0,
                           writer_.text("none: these ranks are generated"), kLoopStartNs,
-                          finished ? end_ns() : 0, 0, 0, 0, 0});
+                          finished ? end_ns() : 0, 0, 0, 0, 0, format::MpiChecks::kDefault, 0});
 
     format::MpiThreadRecord thread{};
     thread.tid = tid_ = info.pid;
