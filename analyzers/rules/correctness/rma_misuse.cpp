@@ -151,13 +151,19 @@ std::optional<Finding> own_finding(const Fault& fault, const misuse::Faults& fau
   }
 }
 
-// Only what can make MPI fail explains a failure.
+// A conflict only gives wrong numbers, and a warning may be harmless, so neither explains a
+// failure.
 std::vector<Link> links_of(const Finding& finding) {
   const auto& cause = std::get<std::string>(finding.evidence.front().second.data);
   if (cause == "conflict") return {};
-  // The target may be the rank that dies or waits.
+  if (finding.severity != Severity::kError) return {explains("mpi-error", Link::Match::kSameSite)};
+  // The rank that dies of a stray access, or waits for an epoch to end, is often another one.
   constexpr auto kAny = Link::Match::kAnyRanks;
-  return {explains("deadlock", kAny), explains("missing-finalize", kAny)};
+  if (cause == "outside-window" || cause == "memory-freed" || cause == "datatypes")
+    return {explains("mpi-error", kAny), explains("crash", kAny),
+            explains("missing-finalize", kAny)};
+  return {explains("mpi-error"), explains("crash"), explains("deadlock", kAny),
+          explains("stuck-rank", kAny), explains("missing-finalize", kAny)};
 }
 
 RuleResult judge(const misuse::Faults& faults, const misuse::Windows& windows) {
