@@ -7,7 +7,14 @@
 namespace hpcdiag::format {
 
 // Each has a header beside this one, with its kinds of fault and what their values mean.
-enum class MpiCheck : uint16_t { kError, kArgument, kBufferInUse, kBufferMismatch, kOneSided };
+enum class MpiCheck : uint16_t {
+  kError,
+  kArgument,
+  kBufferInUse,
+  kBufferMismatch,
+  kOneSided,
+  kCollective
+};
 
 // One kind of fault at one call site. All but `count` describes its first occurrence.
 struct MpiFaultRecord {

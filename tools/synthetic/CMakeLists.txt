@@ -1,4 +1,4 @@
-add_executable(hpcdiag-synthetic main.cpp stencil_job.cpp)
+add_executable(hpcdiag-synthetic main.cpp reductions.cpp stencil_job.cpp)
 hpcdiag_warnings(hpcdiag-synthetic)
 target_link_libraries(hpcdiag-synthetic PRIVATE hpcdiag_capture hpcdiag_symbols)
 set_target_properties(hpcdiag-synthetic PROPERTIES

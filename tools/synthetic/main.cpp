@@ -22,6 +22,7 @@ struct Setting {
 constexpr auto kSettings = std::to_array<Setting>({{"ranks", &Plan::ranks, 1},
                                                    {"ranks-per-node", &Plan::ranks_per_node, 1},
                                                    {"solvers", &Plan::solvers, 1},
+                                                   {"steps", &Plan::steps, 1},
                                                    {"timeline-bytes", &Plan::timeline_bytes, 0},
                                                    {"cut-short", &Plan::cut_short, 0},
                                                    {"work", &Plan::work, 0},
@@ -29,7 +30,9 @@ constexpr auto kSettings = std::to_array<Setting>({{"ranks", &Plan::ranks, 1},
                                                    {"leaking", &Plan::leaking, 0},
                                                    {"growing", &Plan::growing, 0},
                                                    {"slow", &Plan::slow, 0},
-                                                   {"crashed", &Plan::crashed, 0}});
+                                                   {"crashed", &Plan::crashed, 0},
+                                                   {"mismatching", &Plan::mismatching, 0},
+                                                   {"mismatch-at", &Plan::mismatch_at, 1}});
 
 [[noreturn]] void refuse(std::string_view cause) {
   std::string names;
@@ -72,9 +75,12 @@ void generate(std::span<char*> words) {
   Plan plan;
   for (const char* word : words.subspan(1)) set_from(word, plan);
   if (plan.crashed != kNobody) plan.cut_short = 1;
-  if (std::max({plan.crashed, plan.leaking, plan.growing, plan.slow}) >= plan.ranks) {
+  if (std::max({plan.crashed, plan.leaking, plan.growing, plan.slow, plan.mismatching}) >=
+      plan.ranks) {
     refuse("a faulty rank must be one of the job's");
   }
+  if (plan.mismatch_at > int64_t{plan.steps} * plan.solvers)
+    refuse("the job has fewer collectives");
   write_capture(words.front(), plan);
 }
 

@@ -15,6 +15,7 @@
 #include "libprobe/format/process.hpp"
 #include "libprobe/format/profile.hpp"
 #include "libprobe/format/threads.hpp"
+#include "reductions.hpp"
 
 namespace hpcdiag::synthetic {
 namespace {
@@ -26,7 +27,6 @@ using format::kNoIndex;
 constexpr uint64_t kBootNs = 1'000'000'000'000;
 constexpr uint64_t kStartUnixNs = 1'700'000'000'000'000'000;
 constexpr uint64_t kSetUpNs = 500'000'000;
-constexpr uint64_t kSteps = 20'000;
 constexpr uint64_t kComputeNs = 10'000'000;  // of one solver in one step
 constexpr uint64_t kPostNs = 400;
 constexpr uint64_t kTransferNs = 40'000;
@@ -85,13 +85,13 @@ uint64_t solve_ns(const Plan& plan, int solver) {
 }
 
 uint64_t loop_ns(const Plan& plan) {
-  return kSteps * (solve_ns(plan, 0) + (plan.solvers - 1) * solve_ns(plan, 1));
+  return plan.steps * (solve_ns(plan, 0) + (plan.solvers - 1) * solve_ns(plan, 1));
 }
 
 class RankRecords {
  public:
   RankRecords(const Plan& plan, int rank)
-      : plan_(plan), rank_(rank), random_(static_cast<uint32_t>(rank) + 1) {
+      : plan_(plan), steps_(plan.steps), rank_(rank), random_(static_cast<uint32_t>(rank) + 1) {
     const auto side = static_cast<int>(std::cbrt(plan.ranks));
     for (const int stride : {1, side, side * side}) {
       peers_.push_back((rank + stride) % plan.ranks);
@@ -108,6 +108,9 @@ class RankRecords {
     if (is_sampled()) writer_.add(format::ProfileRecord{loop_ns(plan_), 0, 1, 0});
     add_identity(last_site);
     if (plan_.crashed != kNobody) add_ending();
+    std::vector<uint32_t> reductions;
+    for (const Solve& solve : solves_) reductions.push_back(solve.first_site + 3);
+    add_reductions(plan_, rank_, reductions, writer_);
     add_checkpoints();
     add_series();
     add_core();
@@ -160,11 +163,11 @@ class RankRecords {
     origin.stack = kNoIndex;
     origin.caller = frame(solver, line);
     origin.function = writer_.text(line.function);
-    origin.created = kSteps * kNeighbours;
+    origin.created = steps_ * kNeighbours;
     origin.ended = origin.created - leaked;
     origin.peak = static_cast<uint32_t>(kNeighbours + leaked);
     origin.rises = origin.last_rise_step = static_cast<uint32_t>(std::max<uint64_t>(leaked, 1));
-    origin.last_step = kSteps;
+    origin.last_step = plan_.steps;
     writer_.add(origin);
   }
 
@@ -183,7 +186,7 @@ class RankRecords {
 
   // Returns its last site.
   uint32_t add_solver(int solver, uint32_t previous_site) {
-    constexpr uint64_t kMessages = kSteps * kNeighbours;
+    const uint64_t messages = steps_ * kNeighbours;
     constexpr uint64_t kExchangeNs = 2 * kNeighbours * kPostNs + kTransferNs;
     const uint64_t alone_ns = rank_ == 0 ? serial_ns(plan_, solver) : 0;
     const bool late = solver == 0 && rank_ == plan_.slow;
@@ -191,35 +194,35 @@ class RankRecords {
         late ? solve_ns(plan_, 0) - kExchangeNs - kReduceNs
              : work_ns(plan_) + random_() % (work_ns(plan_) / 100) + alone_ns;
     const uint64_t reduce_ns = solve_ns(plan_, solver) - kExchangeNs - compute_ns;
-    const uint32_t receive = add_site(solver, kReceive, kMessages, kMessageBytes, kPostNs);
-    const uint32_t send = add_site(solver, kSend, kMessages, kMessageBytes, kPostNs);
-    const uint32_t wait = add_site(solver, kWait, kSteps, 0, kTransferNs);
-    const uint32_t reduce = add_site(solver, kReduce, kSteps, sizeof(double), reduce_ns);
+    const uint32_t receive = add_site(solver, kReceive, messages, kMessageBytes, kPostNs);
+    const uint32_t send = add_site(solver, kSend, messages, kMessageBytes, kPostNs);
+    const uint32_t wait = add_site(solver, kWait, steps_, 0, kTransferNs);
+    const uint32_t reduce = add_site(solver, kReduce, steps_, sizeof(double), reduce_ns);
 
     if (solver == 0) {
       add_gap(previous_site, receive, 1, 0);
-      add_gap(static_cast<uint32_t>(4 * plan_.solvers), receive, kSteps - 1, 0);
+      add_gap(static_cast<uint32_t>(4 * plan_.solvers), receive, steps_ - 1, 0);
     } else {
-      add_gap(previous_site, receive, kSteps, 0);
+      add_gap(previous_site, receive, steps_, 0);
     }
-    add_gap(receive, send, kMessages, 0);
-    add_gap(send, receive, kMessages - kSteps, 0);
-    add_gap(send, wait, kSteps, 0);
-    add_gap(wait, reduce, kSteps, compute_ns);
+    add_gap(receive, send, messages, 0);
+    add_gap(send, receive, messages - steps_, 0);
+    add_gap(send, wait, steps_, 0);
+    add_gap(wait, reduce, steps_, compute_ns);
     for (const int peer : peers_) {
       const auto add_channel = [&](uint32_t site, format::ChannelKind kind, uint64_t each_ns) {
-        writer_.add(format::MpiChannelRecord{site, kind, peer, 7, 0, 0, kSteps,
-                                             kSteps * kMessageBytes, kSteps * each_ns});
+        writer_.add(format::MpiChannelRecord{site, kind, peer, 7, 0, 0, steps_,
+                                             steps_ * kMessageBytes, steps_ * each_ns});
       };
       add_channel(send, format::ChannelKind::kSent, kPostNs);
       add_channel(wait, format::ChannelKind::kSendAwaited, kTransferNs);
       add_channel(wait, format::ChannelKind::kReceived, kTransferNs);
     }
     add_requests(solver, kReceive, 0);
-    add_requests(solver, kSend, solver == 0 && rank_ == plan_.leaking ? kSteps : 0);
-    add_samples(solver, kRelax, wait, kSteps * (compute_ns - alone_ns));
-    add_samples(kCoarseFile, kCoarse, wait, kSteps * alone_ns);
-    add_samples(solver, kReduce, reduce, kSteps * (reduce_ns + kExchangeNs));
+    add_requests(solver, kSend, solver == 0 && rank_ == plan_.leaking ? steps_ : 0);
+    add_samples(solver, kRelax, wait, steps_ * (compute_ns - alone_ns));
+    add_samples(kCoarseFile, kCoarse, wait, steps_ * alone_ns);
+    add_samples(solver, kReduce, reduce, steps_ * (reduce_ns + kExchangeNs));
     solves_.push_back({receive, compute_ns, reduce_ns});
     return reduce;
   }
@@ -252,13 +255,13 @@ class RankRecords {
     thread.tid = tid_ = info.pid;
     thread.current_site = finished || rank_ == plan_.crashed ? kNoIndex : last_site;
     thread.entered_ticks = thread.left_ticks = end_ns();
-    thread.progress = kSteps * plan_.solvers * (2 * kNeighbours + 2);
+    thread.progress = steps_ * plan_.solvers * (2 * kNeighbours + 2);
     thread.last_site = last_site;
     thread.dest = thread.source = format::kNoPeer;
     writer_.add(thread);
     writer_.add(format::MpiPendingRecord{});
     writer_.add(format::MpiCommunicatorRecord{format::MpiCommunicatorRecord::kWorld,
-                                              kSteps * plan_.solvers, last_site, kNoIndex, 1, rank_,
+                                              steps_ * plan_.solvers, last_site, kNoIndex, 1, rank_,
                                               plan_.ranks, 0, 0, 0});
   }
 
@@ -307,8 +310,8 @@ class RankRecords {
       add_line(metric, kHeapBytes, rank_ == plan_.growing ? 1'000'000'000 : 0, 65'536);
     }
     add_line(format::kProbeBytes, 300'000, 0);
-    add_line(format::kLiveObjects, 0, rank_ == plan_.leaking ? kSteps : 0);
-    const uint64_t messages = kSteps * kNeighbours * plan_.solvers;
+    add_line(format::kLiveObjects, 0, rank_ == plan_.leaking ? steps_ : 0);
+    const uint64_t messages = steps_ * kNeighbours * plan_.solvers;
     for (const auto metric : {format::kMessagesSent, format::kMessagesReceived}) {
       add_line(metric, 0, messages);
     }
@@ -335,17 +338,17 @@ class RankRecords {
     writer_.add(format::CpuLimitsRecord{cpu_set(0, cores), {}, 0, 0, 0, 0});
     const uint64_t running_ns = loop_ns(plan_);
     uint64_t waiting_ns = running_ns;
-    for (const Solve& solve : solves_) waiting_ns -= kSteps * solve.compute_ns;
+    for (const Solve& solve : solves_) waiting_ns -= steps_ * solve.compute_ns;
     const uint64_t delay_ns = running_ns / 10'000;
     writer_.add(format::ThreadRecord{tid_, 1, format::ThreadOrigin::kMain, kNoIndex,
                                      cpu_set(rank_ % cores, 1), running_ns - delay_ns, delay_ns,
-                                     kSteps, waiting_ns, 0, 0, 0});
+                                     steps_, waiting_ns, 0, 0, 0});
     for (const auto metric : {format::kThreadCpuNs, format::kCpuNs}) {
       add_line(metric, 0, running_ns - delay_ns);
     }
     for (const auto metric : {format::kThreadDelayNs, format::kDelayNs})
       add_line(metric, 0, delay_ns);
-    add_line(format::kThreadSwitches, 0, kSteps);
+    add_line(format::kThreadSwitches, 0, steps_);
     add_line(format::kSpinCpuNs, 0, waiting_ns);
     add_line(format::kSpinDelayNs, 0, 0);
   }
@@ -383,7 +386,7 @@ class RankRecords {
   void add_timeline() {
     constexpr size_t kEventsInSolve = 3 * kNeighbours + 1;
     const auto budget = static_cast<uint64_t>(plan_.timeline_bytes);
-    const size_t all = kSteps * solves_.size();
+    const size_t all = steps_ * solves_.size();
     const size_t half =
         std::min(budget / sizeof(format::TimelineEventRecord) / kEventsInSolve, all) / 2;
     if (half == 0) return;
@@ -408,6 +411,7 @@ class RankRecords {
   };
 
   const Plan& plan_;
+  uint64_t steps_;
   int rank_;
   uint32_t tid_ = 0;
   std::minstd_rand random_;

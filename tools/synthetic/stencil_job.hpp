@@ -16,6 +16,7 @@ struct Plan {
   int ranks = 1;
   int ranks_per_node = 128;
   int solvers = 16;  // each has four MPI call sites
+  int steps = 20'000;
   int timeline_bytes = format::kDefaultTimelineBytes;
   int cut_short = 0;  // 1 if every rank is killed in its last reduction
   // For studies of scaling; either gives the capture sampled stacks.
@@ -26,6 +27,8 @@ struct Plan {
   int growing = kNobody;  // gains a gigabyte
   int slow = kNobody;     // computes half as long again, at solver_0.f90
   int crashed = kNobody;  // reads a null pointer at solver_0.f90:19, which cuts the others short
+  int mismatching = kNobody;  // passes MPI_MAX in the collective with the next number
+  int mismatch_at = 1;
 };
 
 std::string host_of(const Plan& plan, int rank);

@@ -46,14 +46,17 @@ std::string communicator_text(const Process& process, Symbols& symbols, uint32_t
   const auto* record = process.record<format::MpiCommunicatorRecord>(communicator);
   if (record == nullptr) return "";
   if (record->identity == format::MpiCommunicatorRecord::kWorld) return "MPI_COMM_WORLD";
-  const Call made = call_at(process, symbols, record->creation_site);
-  if (!made.function.empty()) {
-    std::string_view kind = "communicator";
-    if (made.traits().makes_a(format::ObjectKind::kWindow)) kind = "window";
-    if (made.traits().makes_a(format::ObjectKind::kFile)) kind = "file";
-    return fmt::format("the {} from {} at {}", kind, made.function, location_text(made.blame.site));
-  }
-  return record->identity != 0 ? "MPI_COMM_SELF" : "a communicator of unknown origin";
+  if (record->creation_site == format::kNoIndex && record->identity != 0) return "MPI_COMM_SELF";
+  return communicator_made_at(process, symbols, record->creation_site);
+}
+
+std::string communicator_made_at(const Process& process, Symbols& symbols, uint32_t site) {
+  const Call made = call_at(process, symbols, site);
+  if (made.function.empty()) return "a communicator of unknown origin";
+  std::string_view kind = "communicator";
+  if (made.traits().makes_a(format::ObjectKind::kWindow)) kind = "window";
+  if (made.traits().makes_a(format::ObjectKind::kFile)) kind = "file";
+  return fmt::format("the {} from {} at {}", kind, made.function, location_text(made.blame.site));
 }
 
 std::string data_text(const format::MpiSignatureRecord* signature, uint64_t bytes) {

@@ -22,6 +22,8 @@ Call call_at(const Process& process, Symbols& symbols, uint32_t site,
 
 // "MPI_COMM_WORLD", "the communicator from MPI_Comm_split at grid.c:12"; empty for kNoIndex.
 std::string communicator_text(const Process& process, Symbols& symbols, uint32_t communicator);
+// The same for one that is not predefined, by its MpiCommunicatorRecord::creation_site.
+std::string communicator_made_at(const Process& process, Symbols& symbols, uint32_t site);
 
 // "110 MPI_DOUBLE", "3 of {MPI_INT, 2 MPI_DOUBLE}"; "880 bytes" without a signature.
 std::string data_text(const format::MpiSignatureRecord* signature, uint64_t bytes);

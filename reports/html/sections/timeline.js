@@ -79,7 +79,7 @@ function callsInTime(finding, { timeline }) {
 }
 
 registerFindingPlot([
-  "aborted", "crash",
+  "aborted", "collective-mismatch", "crash",
   "deadlock", "late-receiver", "late-sender", "launcher-mismatch", "load-imbalance", "message-flood", "missing-finalize",
   "no-progress", "redundant-barrier", "rma-misuse", "serial-phase", "small-messages", "unmatched-message",
   "message-mismatch", "message-race",

@@ -3,6 +3,7 @@
 // size.
 #pragma once
 
+#include "libprobe/collectors/mpi/accounting/collective_cursor.hpp"
 #include "libprobe/collectors/mpi/accounting/operation.hpp"
 #include "libprobe/collectors/mpi/accounting/tally_cursor.hpp"
 #include "libprobe/collectors/mpi/objects/window.hpp"
@@ -119,6 +120,7 @@ struct CachedCall {
   Site* site = nullptr;
   const MpiFunction* spec = nullptr;
   format::MpiGapRecord* gap_record = nullptr;
+  CollectiveCursor collective;
   MeanTicks usual_gap;
   MeanTicks usual_call;
   bool in_batch = false;

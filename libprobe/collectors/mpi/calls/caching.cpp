@@ -78,6 +78,7 @@ CachedCall* fill_cache_entry(Arguments arguments, Thread& thread, uint64_t hash,
   cached->sends = cached->receives = {};
   cached->site = call.site;
   cached->gap_record = call.gap_record;
+  cached->collective.clear();
   if (spec.request != kAbsent) cached->request.recent = objects.recent();
   if (spec.makes) {
     expect_recent_requests();

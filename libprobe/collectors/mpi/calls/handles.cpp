@@ -1,6 +1,7 @@
 #include "libprobe/collectors/mpi/calls/handles.hpp"
 
 #include "libprobe/collectors/mpi/abi/queries.hpp"
+#include "libprobe/collectors/mpi/checks/collectives.hpp"
 #include "libprobe/collectors/mpi/checks/windows.hpp"
 
 namespace hpcdiag::probe::mpi {
@@ -33,8 +34,9 @@ void begin(Arguments arguments, Thread& thread, Site& site, ObjectKind kind, con
   const MpiFunction& spec = arguments.spec;
   const Communicator* parent =
       spec.comm == kAbsent ? nullptr : thread.communicators.of_call(arguments);
-  Communicator* made = Communicator::created(
-      handle, spec, parent, spec.tag == kAbsent ? 0 : arguments.integer(spec.tag), site.index());
+  Communicator* made =
+      Communicator::created(handle, spec, parent, arguments.integer_or_0(spec.tag), site.index());
+  if (made != nullptr) collectives::created(*made, spec.by_members ? nullptr : parent);
   if (kind == ObjectKind::kWindow)
     windows::created({arguments, site.index(), made, thread.call.frame, true});
 }
@@ -61,7 +63,10 @@ void before_free(const MpiFunction& spec, Thread& thread) {
 
 void track_freed(Arguments arguments, Thread& thread, Freed freed) {
   const HandleParameter& parameter = arguments.spec.frees;
-  if (freed.communicator != nullptr) freed.communicator->freed(freed.handle);
+  if (freed.communicator != nullptr && freed.communicator->has_handle(freed.handle)) {
+    collectives::freed(*freed.communicator);
+    freed.communicator->freed(freed.handle);
+  }
   ObjectRef ref = handle_ref(parameter.kind, freed.handle, arguments.address(parameter.position));
   ref.as_of = thread.call.latest_serial;
   thread.objects->end(ref);

@@ -6,7 +6,9 @@
 #include "libprobe/base/clock.hpp"
 #include "libprobe/base/warning.hpp"
 #include "libprobe/collectors/mpi/abi/queries.hpp"
+#include "libprobe/collectors/mpi/abi/topology.hpp"
 #include "libprobe/collectors/mpi/calls/thread.hpp"
+#include "libprobe/collectors/mpi/checks/collectives.hpp"
 #include "libprobe/collectors/mpi/hangs/other_threads.hpp"
 #include "libprobe/collectors/mpi/objects/communicator.hpp"
 #include "libprobe/collectors/mpi/objects/epoch.hpp"
@@ -78,6 +80,7 @@ void record_library(const Library& mpi) {
     warn("this MPI (%.*s) has neither Open MPI's nor MPICH's ABI: its calls are not recorded",
          static_cast<int>(version.size()), version.data());
   }
+  if (complete) query::prepare_topology(mpi);
   if (complete) find_transport_layer(mpi, &buffer[0]);
   const Locked locked(library_lock);  // two first callers may both have come this far
   if (record == nullptr) {
@@ -103,6 +106,8 @@ void describe_world() {
   publish(record->thread_level, query::thread_level());
   publish(record->spawned, query::has_parent() ? 1 : 0);
   Communicator::open_world();
+  if (Communicator* world = Communicator::find(abi.comm_world))
+    collectives::created(*world, nullptr);
 }
 
 bool initializes(Action action) {

@@ -11,6 +11,7 @@
 #include "libprobe/collectors/mpi/calls/progress.hpp"
 #include "libprobe/collectors/mpi/calls/requests.hpp"
 #include "libprobe/collectors/mpi/checks/checks.hpp"
+#include "libprobe/collectors/mpi/checks/collectives.hpp"
 #include "libprobe/collectors/mpi/checks/messages.hpp"
 #include "libprobe/collectors/mpi/checks/windows.hpp"
 #include "libprobe/collectors/mpi/objects/sessions.hpp"
@@ -74,6 +75,8 @@ class CallRecorder {
       if (cached_ != nullptr && spec.win != kAbsent)
         windows::before_cached_call(arguments_, *cached_, thread_.call.frame);
       if (cached_ != nullptr) messages::before_cached_call(arguments_, *cached_);
+      if (is_numbered_collective(spec) && envelope_.communicator != nullptr)
+        collectives::before_timed_call(arguments_, *envelope_.communicator, site_.index(), cached_);
       if (spec.callbacks != 0) wrap_callbacks(arguments_.any());
       if (spec.category == CallCategory::kEnvironment) before_environment_call(arguments_.any());
       if (spec.category == CallCategory::kIo && !nested_) before_file_call(arguments_.any());

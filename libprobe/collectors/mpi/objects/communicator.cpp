@@ -137,7 +137,15 @@ Communicator* Communicator::created(Handle handle, const MpiFunction& spec,
         combine(hash_of(0) + parent->record_->identity, parent->collectives());
     record.identity = combine(creation, record.group);
   }
-  return install(handle, spec.makes.kind, record, same_members && parent->ranks_as_in_world_ != 0);
+  Communicator* added =
+      install(handle, spec.makes.kind, record, same_members && parent->ranks_as_in_world_ != 0);
+  if (added != nullptr && record.remote_size != 0) {
+    added->is_second_group_ = same_members
+                                  ? parent->is_second_group_
+                                  : partial_members_hash(handle, false, record.size) >
+                                        partial_members_hash(handle, true, record.remote_size);
+  }
+  return added;
 }
 
 Communicator* Communicator::add_unseen(Handle handle) {
@@ -170,6 +178,7 @@ Communicator* Communicator::install(Handle handle, ObjectKind kind,
     publish(short_identities[added->index_], static_cast<uint32_t>(record.identity));
   added->ranks_as_in_world_ = as_in_world ? record.size : 0;
   added->kind_ = kind;
+  added->is_second_group_ = false;
   added->translated_ = nullptr;
   publish(added->handle_, handle);
   if (known != nullptr) {

@@ -9,6 +9,8 @@
 
 namespace hpcdiag::probe::mpi {
 
+struct CollectiveLog;
+
 // A Communicator is never deallocated. After MPI_Comm_free it is reused for another handle.
 class Communicator {
  public:
@@ -33,14 +35,20 @@ class Communicator {
   bool has_handle(Handle handle) const { return observe(handle_) == handle; }
   bool is(Handle handle, ObjectKind kind) const { return has_handle(handle) && kind_ == kind; }
   ObjectKind kind() const { return kind_; }
+  // True in one of an intercommunicator's two groups.
+  bool is_second_group() const { return is_second_group_; }
   const format::MpiCommunicatorRecord& record() const { return *record_; }
   uint32_t index() const { return index_; }
   uint32_t group() const { return record_->group; }
   uint64_t collectives() const { return record_->collectives; }
 
-  void enter_collective(uint32_t site) {
-    record_->collective_site = site;
-    add(record_->collectives, 1);
+  // Returns the collective's number.
+  uint64_t enter_collective(uint32_t site) {
+    format::MpiCommunicatorRecord& record = *record_;
+    const uint64_t number = record.collectives + 1;
+    record.collective_site = site;
+    __atomic_store_n(&record.collectives, number, __ATOMIC_RELAXED);
+    return number;
   }
 
   // Translates a call's `dest`, `source` or `target` to a world rank, or to format::kNoPeer or its
@@ -48,6 +56,8 @@ class Communicator {
   int32_t peer(int rank) {
     return static_cast<uint32_t>(rank) < ranks_as_in_world_ ? rank : translate(rank);
   }
+
+  CollectiveLog* collective_log = nullptr;  // belongs to checks/collectives.cpp
 
  private:
   static constexpr Handle kNoHandle = UINT64_MAX;
@@ -62,6 +72,7 @@ class Communicator {
   Handle handle_ = kNoHandle;
   format::MpiCommunicatorRecord* record_ = nullptr;
   ObjectKind kind_ = ObjectKind::kCommunicator;
+  bool is_second_group_ = false;
   uint32_t index_ = format::kNoIndex;
   uint32_t ranks_as_in_world_ = 0;  // the size of the world and its duplicates; else 0
   int32_t* translated_ = nullptr;   // each rank's world rank plus 1, where it has been asked for

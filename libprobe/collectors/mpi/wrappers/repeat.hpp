@@ -19,6 +19,8 @@ bool is_repeat(auto arguments, const Thread& thread, const CachedCall& cached, u
   const MpiFunction& spec = arguments.spec;
   return key == cached.repeat_key && cached.fits(arguments) && !thread.batch.must_end() &&
          thread.batch.has_room(*thread.record, spec.is_poll()) &&
+         (!is_numbered_collective(spec) ||
+          cached.collective.fits(arguments, cached.communicator->collectives())) &&
          (spec.request == kAbsent ||
           (arguments.address(spec.request) != nullptr &&
            static_cast<uint32_t>(request_count(arguments)) <= kRepeatRequests));
@@ -109,7 +111,8 @@ Word repeat(auto arguments, Thread& thread, CachedCall& cached, uintptr_t frame)
   thread.call.frame = frame;
   if (!arguments.kIsFixed) messages::before_cached_call(arguments, cached);
   thread.call_site_cache.advance(cached);
-  if (is_numbered_collective(spec)) cached.communicator->enter_collective(cached.place.site);
+  if (is_numbered_collective(spec))
+    cached.collective.count(cached.communicator->enter_collective(cached.place.site));
   if (spec.win != kAbsent) windows::before_cached_call(arguments, cached, frame);
   if (spec.request != kAbsent) {
     thread.call.latest_serial = LiveObjects::latest_serial();

@@ -1,0 +1,18 @@
+// Rank 0 first broadcasts how many entries it has read.
+#include <mpi.h>
+#include <stdio.h>
+
+enum { kCapacity = 16 };
+
+int main(int argc, char** argv) {
+  int rank, entries = kCapacity, table[kCapacity] = {0};
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  if (rank == 0) {
+    for (entries = 0; entries < 8; ++entries) table[entries] = entries * entries;
+  }
+  MPI_Bcast(&entries, 1, MPI_INT, 0, MPI_COMM_WORLD);
+  MPI_Bcast(table, entries, MPI_INT, 0, MPI_COMM_WORLD);
+  printf("rank %d: the last entry is %d\n", rank, table[entries - 1]);
+  MPI_Finalize();
+}
