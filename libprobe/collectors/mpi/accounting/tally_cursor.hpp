@@ -1,7 +1,6 @@
 // How a call with an entry in the call-site cache tallies its message: see format/mpi_messages.hpp.
 #pragma once
 
-#include "libprobe/base/locks.hpp"
 #include "libprobe/format/mpi_messages.hpp"
 
 namespace hpcdiag::probe::mpi {
@@ -20,9 +19,10 @@ struct TallyCursor {
     } else {
       return false;
     }
+    // With add(), whose assembly may touch any memory, a repeat would spill its arguments.
     format::MpiTallyRecord& counted = *tally;
-    add(counted.count, 1);
-    add(counted.sum, number);
+    ++counted.count;
+    counted.sum += number;
     counted.last = number;
     return true;
   }
