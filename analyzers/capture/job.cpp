@@ -30,6 +30,16 @@ std::optional<T> field(const json& object, const char* name) {
   return found->get<T>();
 }
 
+MemoryKills memory_kills_in(const json& manifest) {
+  const auto found = manifest.find("memory_kills");
+  if (found == manifest.end() || found->is_null()) return {};
+  MemoryKills kills{found->at("host").get<std::string>(), {}};
+  for (const auto& count : found->at("counts").items()) {
+    kills.by_file[count.key()] = integer_of<uint64_t>(count.value());
+  }
+  return kills;
+}
+
 [[noreturn]] void refuse_job(const std::string& path, std::string_view cause) {
   throw InputError(fmt::format(
       "cannot read {}: {}. Copy the capture again, or remove that file to read the rest", path,
@@ -63,24 +73,28 @@ std::optional<Job> read_job(const std::string& folder) {
             field<std::vector<std::string>>(manifest, "hosts").value_or(std::vector<std::string>{}),
         .staging = field<std::string>(manifest, "staging").value_or(""),
         .start_unix_ns = field<uint64_t>(manifest, "start_unix_ns"),
-        .signal_sender = field<std::string>(manifest, "signal_sender").value_or("")};
+        .signal_sender = field<std::string>(manifest, "signal_sender").value_or(""),
+        .memory_kills = memory_kills_in(manifest)};
   } catch (const json::exception&) {
     refuse_job(path, "it is damaged, or is not hpcdiag's");
   }
 }
 
 void write_job(const std::string& folder, const Job& job) {
-  const json manifest = {{"format", format::kFormatVersion},
-                         {"command", job.command},
-                         {"wall_s", or_null(job.wall_s)},
-                         {"exit_status", or_null(job.exit_status)},
-                         {"signal", or_null(job.signal)},
-                         {"diagnosis", job.diagnosis},
-                         {"expects_ranks", job.expects_ranks},
-                         {"hosts", job.hosts},
-                         {"staging", job.staging},
-                         {"start_unix_ns", or_null(job.start_unix_ns)},
-                         {"signal_sender", job.signal_sender}};
+  json manifest = {{"format", format::kFormatVersion},
+                   {"command", job.command},
+                   {"wall_s", or_null(job.wall_s)},
+                   {"exit_status", or_null(job.exit_status)},
+                   {"signal", or_null(job.signal)},
+                   {"diagnosis", job.diagnosis},
+                   {"expects_ranks", job.expects_ranks},
+                   {"hosts", job.hosts},
+                   {"staging", job.staging},
+                   {"start_unix_ns", or_null(job.start_unix_ns)},
+                   {"signal_sender", job.signal_sender}};
+  if (const MemoryKills& kills = job.memory_kills; !kills.by_file.empty()) {
+    manifest["memory_kills"] = {{"host", kills.host}, {"counts", kills.by_file}};
+  }
   const std::string path = folder + '/' + kJobFile;
   const std::string text = manifest.dump(1, ' ', false, json::error_handler_t::replace) + '\n';
   if (const int error = replace_file(path, text)) {

@@ -1,6 +1,8 @@
 // A capture's manifest: what the launching side knows of the job.
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +12,12 @@
 namespace hpcdiag {
 
 inline constexpr const char* kJobFile = "job.json";
+
+// The kernel's counts of kills for lack of memory, read after the job if there was one meanwhile.
+struct MemoryKills {
+  std::string host;                         // that `run` was on
+  std::map<std::string, uint64_t> by_file;  // that holds the count
+};
 
 struct Job {
   std::vector<std::string> command;
@@ -22,6 +30,7 @@ struct Job {
   std::string staging{};                    // the value of format::kStagingVariable
   std::optional<uint64_t> start_unix_ns{};  // when wall_s began
   std::string signal_sender{};              // the name of the command that sent `signal`
+  MemoryKills memory_kills{};
 };
 
 // Empty if the folder has no manifest. Throws InputError if it has one that cannot be read.

@@ -157,7 +157,9 @@ class Cluster(contextlib.ExitStack):
             "ProctrackType=proctrack/linuxproc", "TaskPlugin=task/none", "MailProg=/bin/true",
             "SlurmdParameters=config_overrides", "ReturnToService=2", "KillWait=10",
             "MessageTimeout=60", "SchedulerParameters=batch_sched_delay=0",
-            "NodeName=alpha,beta CPUs=2", "PartitionName=all Nodes=ALL Default=YES")
+            "JobAcctGatherType=jobacct_gather/linux", "JobAcctGatherParams=OverMemoryKill",
+            "NodeName=alpha,beta CPUs=2 RealMemory=4000",
+            "PartitionName=all Nodes=ALL Default=YES")
         self._write("cgroup.conf", "CgroupPlugin=cgroup/v1")  # v2 would ask systemd for a scope
         for host in self.hosts:
             # With no cgroup file system in sight, slurmd cannot change the machine's.

@@ -194,6 +194,21 @@ def test_time_limit_leaves_nothing_on_the_nodes(cluster, slurm, stacks, hpcdiag,
     assert "earlier copy" not in hpcdiag("check", "out").expect(3).stdout, log
 
 
+@pytest.mark.parametrize("form", ["run", "exec"])
+def test_slurms_memory_limit_is_named(cluster, slurm, stacks, hpcdiag, work, form):
+    source = JOB.parent / "memory" / "fill.c"
+    srun = "srun --mpi=pmix --acctg-freq=task=1"
+    line = {"run": f"hpcdiag run -o out -- {srun}", "exec": f"{srun} hpcdiag exec -o out --"}
+    cluster.hosts[0].run("salloc", "-N2", "-n4", "--mem=300M", *line[form].split(),
+                         stacks["openmpi"].compile(source), 3, 400, 40,
+                         cwd=work, env=recipe_environment(cluster))
+    finding = hpcdiag.report("out").finding("out-of-memory")
+    assert (finding["ranks"], finding["site"]["line"]) == ("3", line_of(source, "malloc"))
+    evidence = finding["evidence"]
+    assert (evidence["limit"], evidence["limit_bytes"]) == ("slurm", 300 << 20)
+    assert "--mem=" in finding["workaround"]
+
+
 def test_hang_across_hosts_is_ended_and_explained(cluster, stacks, hpcdiag, work):
     stack = stacks["openmpi"]
     result = cluster.hosts[0].run(

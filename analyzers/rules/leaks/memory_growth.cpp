@@ -7,6 +7,7 @@
 #include "analyzers/framework/rule.hpp"
 #include "analyzers/framework/workarounds.hpp"
 #include "analyzers/model/wording.hpp"
+#include "analyzers/studies/ending/endings.hpp"
 #include "analyzers/studies/gpu/gpus.hpp"
 #include "analyzers/studies/heap/rising_memory.hpp"
 #include "analyzers/studies/objects/kinds.hpp"
@@ -180,19 +181,21 @@ Diagnosis diagnose_device_memory(const std::string& call, const gpu::GrowingAllo
 }
 
 void add_time_left(const RisingMemory& memory, bool alone, Finding& finding) {
-  const HostMemory* host = nullptr;  // the first to fill
-  for (const auto& [name, each] : memory.hosts) {
-    if (each.bytes_per_minute == 0 || each.limit() == 0) continue;
-    if (host == nullptr || each.seconds_left() < host->seconds_left()) host = &each;
+  MemoryLimit kind{};
+  const LimitedMemory* first = nullptr;  // to be reached
+  for (const auto& [limit, each] : memory.limits) {
+    if (each.bytes_per_minute == 0) continue;
+    if (first != nullptr && each.seconds_left() >= first->seconds_left()) continue;
+    kind = limit.first;
+    first = &each;
   }
-  if (host == nullptr) return;
-  finding.cost.text += fmt::format(
-      "; {} the {} of {} is reached in another {}", alone ? "at that rate" : "with all growth",
-      host->cgroup_binds() ? "cgroup's limit" : "node's memory",
-      bytes_text(static_cast<double>(host->limit())), duration_text(host->seconds_left()));
-  finding.evidence.emplace_back("limit", host->cgroup_binds() ? "cgroup" : "node");
-  finding.evidence.emplace_back("limit_bytes", host->limit());
-  finding.evidence.emplace_back("seconds_to_limit", host->seconds_left());
+  if (first == nullptr) return;
+  finding.cost.text +=
+      fmt::format("; {} {} is reached in another {}", alone ? "at that rate" : "with all growth",
+                  limit_text(kind, first->limit_bytes), duration_text(first->seconds_left()));
+  finding.evidence.emplace_back("limit", std::string(limit_name(kind)));
+  finding.evidence.emplace_back("limit_bytes", first->limit_bytes);
+  finding.evidence.emplace_back("seconds_to_limit", first->seconds_left());
 }
 
 // A compiler, sort or xz keeps what it has read until it ends, and looks just like a leak.
@@ -203,8 +206,12 @@ void allow_for_serial_step(Finding& finding) {
       "design. This matters only if the program repeats the same work.");
 }
 
+bool has_died(const RankSet& ranks, const ending::Endings* endings) {
+  return endings != nullptr && endings->first && ranks.overlaps(endings->first->alike);
+}
+
 RuleResult judge(const Memory& memory, const gpu::DeviceMemoryGrowth& on_devices,
-                 const gpu::Gpus* gpus) {
+                 const gpu::Gpus* gpus, const ending::Endings* endings) {
   const RisingMemory& rising = memory.rising;
   RuleResult result;
   std::vector<Diagnosis>& found = result.diagnoses;
@@ -215,7 +222,7 @@ RuleResult judge(const Memory& memory, const gpu::DeviceMemoryGrowth& on_devices
       found, {}, [](const Diagnosis& each) { return each.finding.cost.bytes; });
   if (rising.is_serial_step) {
     for (Diagnosis& each : found) allow_for_serial_step(each.finding);
-  } else if (largest != found.end()) {
+  } else if (largest != found.end() && !has_died(largest->finding.ranks, endings)) {
     add_time_left(rising, found.size() == 1, largest->finding);
   }
   for (const auto& [line, growth] : on_devices)

@@ -26,14 +26,6 @@ constexpr double kLongSilenceS = 3;
 constexpr uint64_t kLongestShutdownNs = 600'000'000'000;
 constexpr int kStatusOfHungJob = 124;
 
-RankSet without(const RankSet& all, const RankSet& some) {
-  if (all.empty()) return all;
-  const int size = std::min(all.ranges().back().last, INT32_MAX - 1) + 1;
-  RankSet others = all.missing_below(size);
-  others.merge(some);
-  return others.missing_below(size);
-}
-
 bool asks_to_stop(int signal) {
   return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM ||
          signal == SIGXCPU || signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGALRM;

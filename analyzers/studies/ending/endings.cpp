@@ -46,6 +46,14 @@ std::string stop_text(const Stop& stop) {
   return signal_name(stop.signal) + (stop.signal == SIGXCPU ? ", for its limit on CPU time" : "");
 }
 
+RankSet without(const RankSet& all, const RankSet& some) {
+  if (all.empty()) return all;
+  const int size = std::min(all.ranges().back().last, INT32_MAX - 1) + 1;
+  RankSet others = all.missing_below(size);
+  others.merge(some);
+  return others.missing_below(size);
+}
+
 void quote_message(const std::string& message, Finding& finding) {
   if (message.empty()) return;
   finding.summary += ": " + message;

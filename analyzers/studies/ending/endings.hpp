@@ -68,6 +68,8 @@ struct Endings {
 std::string signal_name(int signal);      // "SIGSEGV"
 std::string stop_text(const Stop& stop);  // "SIGTERM", "Ctrl-C (SIGINT)"
 
+RankSet without(const RankSet& all, const RankSet& some);
+
 // Makes the job's own words the end of the summary, where reports can mask them or leave them out.
 void quote_message(const std::string& message, Finding& finding);
 

@@ -1,9 +1,11 @@
 #include "analyzers/studies/heap/rising_memory.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include "analyzers/capture/job_step.hpp"
 #include "analyzers/studies/objects/kinds.hpp"
+#include "libprobe/format/memory_limits.hpp"
 
 namespace hpcdiag {
 namespace {
@@ -78,6 +80,46 @@ GrowthOnRanks on_rank(int rank, uint64_t bytes, double per_second, ObjectKinds o
   return growth;
 }
 
+void add_use(RisingMemory& memory, MemoryLimit kind, const std::string& name,
+             const LimitedMemory& use) {
+  const bool is_shared = kind != MemoryLimit::kAddressSpace && kind != MemoryLimit::kData;
+  if (use.limit_bytes == 0 || (!is_shared && use.bytes_per_minute == 0)) return;
+  const auto [entry, is_new] = memory.limits.try_emplace({kind, name}, use);
+  if (is_new) return;
+  LimitedMemory& known = entry->second;
+  if (is_shared) {
+    known = {std::max(known.limit_bytes, use.limit_bytes), known.used_bytes + use.used_bytes,
+             known.bytes_per_minute + use.bytes_per_minute};
+  } else if (std::tuple(use.seconds_left(), use.limit_bytes) <
+             std::tuple(known.seconds_left(), known.limit_bytes)) {
+    known = use;
+  }
+}
+
+uint64_t value_at(const std::vector<Sample>& samples, uint64_t time_ns) {
+  const auto later = std::ranges::upper_bound(samples, time_ns, {}, &Sample::time_ns);
+  return later == samples.begin() ? 0 : std::prev(later)->value;
+}
+
+void add_to_limits(RisingMemory& memory, const Process& process, uint64_t end_ns, uint64_t used,
+                   uint64_t rate) {
+  const format::ProcessRecord& info = process.info();
+  const auto* record = process.record<format::MemoryLimitsRecord>(0);
+  const format::MemoryLimitsRecord limits = record != nullptr ? *record : decltype(limits){};
+  const std::string host(process.text(info.host));
+  add_use(memory, MemoryLimit::kNode, host, {info.host_memory_bytes, used, rate});
+  add_use(memory, MemoryLimit::kCgroup, host + std::string(process.text(limits.cgroup)),
+          {info.cgroup_memory_bytes, used, rate});
+  add_use(memory, MemoryLimit::kSlurm, host, {limits.slurm_bytes, used, rate});
+
+  // The record is from the very end, when the program may have freed its data.
+  const format::Ulimits& own = limits.ulimits;
+  const uint64_t data = value_at(process.series(format::kDataBytes), end_ns);
+  const uint64_t rest = own.address_space_used - std::min(own.address_space_used, own.data_used);
+  add_use(memory, MemoryLimit::kAddressSpace, "", {own.address_space, data + rest, rate});
+  add_use(memory, MemoryLimit::kData, "", {own.data, data, rate});
+}
+
 }  // namespace
 
 void GrowthOnRanks::merge(const GrowthOnRanks& other) {
@@ -126,15 +168,11 @@ void RisingMemory::add(const Process& process, const Growth& growth, bool exact)
         on_rank(process.rank(), whole(growth.rest_bytes), growth.rest_per_second, objects));
   }
 
-  HostMemory host{0, 0, process.info().host_memory_bytes, process.info().cgroup_memory_bytes};
-  for (const Sample& sample : anonymous) {
-    if (sample.time_ns <= growth.window.last_ns) host.used_bytes = sample.value;
-  }
-  if (growth.resident.steady && growth.rest != GrowthCause::kFirstTouch &&
-      (lacks_line || !growth.lines.empty())) {
-    host.bytes_per_minute = per_minute(growth.resident.per_second);
-  }
-  hosts[std::string(process.text(process.info().host))].merge(host);
+  const bool rises = growth.resident.steady && growth.rest != GrowthCause::kFirstTouch &&
+                     (lacks_line || !growth.lines.empty());
+  const uint64_t end_ns = growth.window.last_ns;
+  add_to_limits(*this, process, end_ns, value_at(anonymous, end_ns),
+                rises ? per_minute(growth.resident.per_second) : 0);
 }
 
 void RisingMemory::merge(const RisingMemory& other) {
@@ -143,7 +181,7 @@ void RisingMemory::merge(const RisingMemory& other) {
   unsampled.merge(other.unsampled);
   for (const auto& [place, line] : other.lines) lines[place].merge(line);
   for (const auto& [cause, growth] : other.without_line) without_line[cause].merge(growth);
-  for (const auto& [name, host] : other.hosts) hosts[name].merge(host);
+  for (const auto& [limit, use] : other.limits) add_use(*this, limit.first, limit.second, use);
 }
 
 void RisingMemory::fold_set_up_lines() {

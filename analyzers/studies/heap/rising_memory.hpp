@@ -5,6 +5,7 @@
 #include <set>
 
 #include "analyzers/studies/heap/growth.hpp"
+#include "analyzers/studies/heap/memory_limit.hpp"
 #include "libprobe/format/objects.hpp"
 
 namespace hpcdiag {
@@ -35,24 +36,14 @@ struct RisingLine {
   void merge(const RisingLine& other);
 };
 
-struct HostMemory {
+// The ranks that share a limit: those of a host or a cgroup, or one alone.
+struct LimitedMemory {
+  uint64_t limit_bytes = 0;
   uint64_t used_bytes = 0;
   uint64_t bytes_per_minute = 0;
-  uint64_t node_bytes = 0;
-  uint64_t cgroup_bytes = 0;
 
-  void merge(const HostMemory& other) {
-    used_bytes += other.used_bytes;
-    bytes_per_minute += other.bytes_per_minute;
-    node_bytes = std::max(node_bytes, other.node_bytes);
-    cgroup_bytes = std::max(cgroup_bytes, other.cgroup_bytes);
-  }
-  bool cgroup_binds() const {
-    return cgroup_bytes != 0 && (node_bytes == 0 || cgroup_bytes < node_bytes);
-  }
-  uint64_t limit() const { return cgroup_binds() ? cgroup_bytes : node_bytes; }
   double seconds_left() const {
-    return 60.0 * static_cast<double>(limit() - std::min(limit(), used_bytes)) /
+    return 60.0 * static_cast<double>(limit_bytes - std::min(limit_bytes, used_bytes)) /
            static_cast<double>(bytes_per_minute);
   }
 };
@@ -63,7 +54,8 @@ struct RisingMemory {
   RankSet unsampled;
   std::map<Location, RisingLine> lines;
   std::map<GrowthCause, GrowthOnRanks> without_line;
-  std::map<std::string, HostMemory> hosts;
+  // By the name of the host or cgroup. A ulimit has none: only the first to be reached is kept.
+  std::map<std::pair<MemoryLimit, std::string>, LimitedMemory> limits;
 
   void add(const Process& process, const Growth& growth, bool exact);
   void merge(const RisingMemory& other);

@@ -84,7 +84,7 @@ function memoryPlot(finding, report) {
 }
 
 registerFindingPlot(["handle-leak", "request-leak", "request-pileup"], objectsPlot);
-registerFindingPlot(["memory-growth"], memoryPlot);
+registerFindingPlot(["memory-growth", "out-of-memory"], memoryPlot);
 registerFindingPlot(["region-leak"], (finding, report) => (finding.cost.bytes && report.memory.heap ? memoryPlot : objectsPlot)(finding, report));
 
 registerSection({

@@ -20,6 +20,7 @@
 #include "tools/cli/launch/forwarding.hpp"
 #include "tools/cli/launch/hang_watch.hpp"
 #include "tools/cli/launch/hosts.hpp"
+#include "tools/cli/launch/memory_kills.hpp"
 #include "tools/cli/launch/staged.hpp"
 #include "tools/cli/launch/step.hpp"
 #include "tools/cli/launch/supervisor.hpp"
@@ -210,9 +211,16 @@ int run(const RunOptions& given) {
     return status == 0 && gate ? kExitInconclusive : status;
   }
   const CaptureFolder& folder = *claimed;
+  const uint64_t earlier_kills = kills_on_this_host();
   run_job(supervisor, folder, std::move(environment), timeout_s, job);
   succeeds([&] { write_job(folder.absolute_path(), job); });
   succeeds([&] { collect_staged(folder.absolute_path(), job.staging); });
+  if (kills_on_this_host() != earlier_kills) {
+    succeeds([&] {
+      job.memory_kills = count_memory_kills(folder.absolute_path());
+      write_job(folder.absolute_path(), job);
+    });
+  }
   if (job.exit_status == 0 && job.signal) {
     decide_if_interrupted(folder, job);
     succeeds([&] { write_job(folder.absolute_path(), job); });
