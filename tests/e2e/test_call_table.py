@@ -25,8 +25,9 @@ NO_LIFETIME = re.compile(r"MPI_(T_.*|Comm_get_parent|Type_match_size)$")
 
 # For each role, a pattern for its declaration in mpi.h. COUNT is int, or MPI_Count in a _c form.
 DECLARATIONS = {
-    "sendbuf": r"const void\* (i?buf|sendbuf|origin_addr)",
-    "recvbuf": r"void\* (buf|recvbuf|origin_addr|result_addr)",
+    "sendbuf": r"const void\* (i?buf|inbuf|sendbuf|origin_addr)",
+    "recvbuf": r"void\* (buf|outbuf|inoutbuf|recvbuf|origin_addr|result_addr)",
+    "packbuf": r"void\* outbuf|const void\* inbuf",
     "inoutbuf": r"void\* (buf|buffer)",
     "comparebuf": r"const void\* compare_addr",
     "base": r"(const )?void\* (base|buffer)",
@@ -43,7 +44,7 @@ DECLARATIONS = {
     "oldtype": r"MPI_Datatype (old)?type",
     "oldtypes": r"(const )?MPI_Datatype\* array_of_types",
     "committed_type": r"MPI_Datatype\* (data)?type",
-    "count": r"COUNT (count|origin_count)",
+    "count": r"COUNT (count|incount|outcount|origin_count)",
     "sendcount": r"COUNT (sendcount|origin_count)",
     "recvcount": r"COUNT (recvcount|result_count)",
     "sendcounts": r"const COUNT\* sendcounts",
@@ -88,6 +89,14 @@ DECLARATIONS = {
     "_": r"(?!(const )?(char|double|float)\b|MPI_Request\*|MPI_(Op|Win|File) "
          r"|.* ((send|recv)\w+|dest|source|root|target_\w+)$).*",
 }
+# The type that each check reads. Any other check reads an int, or with a length an array of them.
+CHECKED_TYPES = {
+    "pointer": r".*\*", "status": r"const MPI_Status\*", "count": "COUNT", "size": "MPI_Offset",
+    "counts": r"(const )?COUNT\*", "starts": r"const COUNT\*", "position": r"COUNT\*",
+    "coordinates": r"const int\*", "communicator": "MPI_Comm", "bridge": "MPI_Comm",
+    "group": "MPI_Group", "info": "MPI_Info", "hints": "MPI_Info", "datatype": "MPI_Datatype",
+    "committed": "MPI_Datatype",
+}
 DECLARATIONS.update({sign + kind: rf"MPI_{name}\* (?!array_of)\w+"
                      for kind, name in HANDLE_TYPES.items() for sign in "+-"})
 
@@ -127,6 +136,19 @@ def wrapped_prototypes(mpi, tmp_path):
 
 def test_each_role_has_its_type_and_name_in_the_header(mpi, tmp_path):
     assert [each for each in wrapped_prototypes(mpi, tmp_path) if not roles_fit(*each)] == []
+
+
+def test_each_check_reads_the_type_that_the_header_has(mpi, tmp_path):
+    misfits = []
+    for name, _, declared in wrapped_prototypes(mpi, tmp_path):
+        call, entry = C_NAMES[name]
+        for word, declaration in zip(call.written, declared):
+            if checked := re.fullmatch(r"\w+:(\w+)(\[.*)?", word):
+                wanted = CHECKED_TYPES.get(checked[1], r"(const )?int\*" if checked[2] else "int")
+                wanted = wanted.replace("COUNT", "MPI_Count" if entry.large else "int")
+                if not re.fullmatch(wanted + r" \w+", declaration):
+                    misfits.append((name, word, declaration))
+    assert misfits == []
 
 
 def test_any_two_roles_in_each_others_place_are_noticed(mpi, tmp_path):

@@ -33,14 +33,15 @@ def entries(function: Function) -> Iterator[Entry]:
     lower = name.lower()
     has_buffer = any(role.endswith("buf") or role == "base" for role in function.parameters)
     f08 = "f08ts" if has_buffer else "f08"
+    prefixes = [""] if function.category == "query" else ["", "P"]
     if not only_large:
-        for symbol in (name, f"P{name}"):
-            yield Entry(symbol, fortran=False, large=False)
+        for prefix in prefixes:
+            yield Entry(prefix + name, fortran=False, large=False)
         for ending in sorted({"_", "__", "_f08_", f"_{f08}_"}):
             yield Entry(lower + ending, fortran=True, large=False)
     if only_large or "large" in function.options:
-        for symbol in (f"{name}_c", f"P{name}_c"):
-            yield Entry(symbol, fortran=False, large=True)
+        for prefix in prefixes:
+            yield Entry(f"{prefix}{name}_c", fortran=False, large=True)
         for ending in (f"_{f08}_large_", f"_c_{f08}_"):
             yield Entry(lower + ending, fortran=True, large=True)
     if "cptr" in function.options:
@@ -73,8 +74,9 @@ def wrapper(function: Function, entry: Entry, spec: str, slot: int) -> str:
         which = f"FixedFunction<{spec}.id, format::kMpiFunctions>"
         body = f"  return intercept_frequent<entry, {which}>({listed});\n"
     else:
+        intercept = "intercept_query" if function.category == "query" else "intercept"
         body = (f"  std::array<Word, passed_words({arity})> words = {{{listed}}};\n"
-                "  return intercept(entry, words.data(), __builtin_return_address(0),\n"
+                f"  return {intercept}(entry, words.data(), __builtin_return_address(0),\n"
                 "                   HPCDIAG_CALLER_FRAME);\n")
     return (
         f"HPCDIAG_EXPORT {'[[gnu::flatten]] ' if frequent else ''}"

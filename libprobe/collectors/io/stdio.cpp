@@ -8,6 +8,7 @@
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -51,6 +52,11 @@ ssize_t read_stream(FILE* stream, void* to, ssize_t bytes) {
 }
 
 ssize_t write_stream(FILE* stream, const void* from, ssize_t bytes) {
+  // Before the write, since a launcher may end the job as soon as it has read this.
+  if (const iovec text{const_cast<void*>(from), static_cast<size_t>(bytes)};
+      stream->_fileno == STDERR_FILENO && bytes > 0) {
+    run_hooks(&Collector::job_writes_error, &text, 1);
+  }
   return watch(call_on(stream, IoOperation::kWrite, __builtin_return_address(0)),
                [=] { return libc_write.if_known()(stream, from, bytes); });
 }

@@ -83,6 +83,7 @@ registerFindingPlot([
   "deadlock", "late-receiver", "late-sender", "launcher-mismatch", "load-imbalance", "message-flood", "missing-finalize",
   "no-progress", "redundant-barrier", "rma-misuse", "serial-phase", "small-messages", "unmatched-message",
   "message-mismatch", "message-race",
+  "invalid-argument", "mpi-error",
 ], callsInTime);
 
 registerSection({

@@ -24,6 +24,8 @@ struct Functions {
   AskComm comm_remote_size;
   AskComm topo_test;
   AskComm cartdim_get;
+  int (*cart_get)(Handle, int, int*, int*, int*);
+  int (*comm_get_attr)(Handle, int, int**, int*);
   int (*graph_neighbors_count)(Handle, int, int*);
   int (*dist_graph_neighbors_count)(Handle, int*, int*, int*);
   int (*comm_group)(Handle, Handle*);
@@ -76,6 +78,8 @@ bool prepare(const Library& mpi) {
     function = reinterpret_cast<Function>(scope.find(symbol));
     return function != nullptr;
   };
+  find(pmpi.cart_get, "PMPI_Cart_get");
+  find(pmpi.comm_get_attr, "PMPI_Comm_get_attr");
   find(pmpi.group_from_session_pset, "PMPI_Group_from_session_pset");
   find(pmpi.win_get_group, "PMPI_Win_get_group");
   find(pmpi.file_get_group, "PMPI_File_get_group");
@@ -144,14 +148,41 @@ int peers(Handle comm) {
   return is_inter(comm) ? answer(pmpi.comm_remote_size, comm) : size(comm);
 }
 
-int outgoing_neighbors(Handle comm) {
-  const int topology = answer(pmpi.topo_test, comm);
-  if (topology == abi.cartesian_topology) return 2 * answer(pmpi.cartdim_get, comm);
-  if (topology == abi.graph_topology) return answer(pmpi.graph_neighbors_count, comm, rank(comm));
-  int incoming = 0;
-  int outgoing = 0;
-  answer(pmpi.dist_graph_neighbors_count, comm, &incoming, &outgoing);
-  return outgoing;
+int group_size(Handle group) {
+  return answer(pmpi.group_size, group);
+}
+
+std::optional<int> world_attribute(int key) {
+  int* value = nullptr;
+  if (pmpi.comm_get_attr == nullptr || answer(pmpi.comm_get_attr, abi.comm_world, key, &value) == 0)
+    return std::nullopt;
+  return *value;
+}
+
+int topology(Handle comm) {
+  return answer(pmpi.topo_test, comm);
+}
+
+Neighbors neighbors(Handle comm) {
+  const int kind = topology(comm);
+  Neighbors found;
+  if (kind == abi.cartesian_topology) {
+    found.incoming = found.outgoing = 2 * answer(pmpi.cartdim_get, comm);
+  } else if (kind == abi.graph_topology) {
+    found.incoming = found.outgoing = answer(pmpi.graph_neighbors_count, comm, rank(comm));
+  } else if (kind > 0) {
+    answer(pmpi.dist_graph_neighbors_count, comm, &found.incoming, &found.outgoing);
+  }
+  return found;
+}
+
+Grid grid(Handle comm) {
+  Grid found{answer(pmpi.cartdim_get, comm)};
+  found.periodic.fill(1);
+  std::array<int, Grid::kMostDimensions> own{};
+  if (found.dimensions <= Grid::kMostDimensions && pmpi.cart_get != nullptr)
+    pmpi.cart_get(comm, found.dimensions, found.sizes.data(), found.periodic.data(), own.data());
+  return found;
 }
 
 std::pair<int, int> place_in_world(Handle session) {

@@ -2,6 +2,7 @@
 // them. They are given only handles that MPI has just accepted from the job.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -26,7 +27,25 @@ int rank(Handle comm);
 int size(Handle comm);
 bool is_inter(Handle comm);
 int peers(Handle comm);  // the size of the remote group, where there is one
-int outgoing_neighbors(Handle comm);
+int group_size(Handle group);
+std::optional<int> world_attribute(int key);
+
+int topology(Handle comm);  // MPI_UNDEFINED, which is negative, if it has none
+
+struct Neighbors {
+  int incoming = 0;
+  int outgoing = 0;
+};
+Neighbors neighbors(Handle comm);
+
+// Of a Cartesian communicator. With more dimensions than fit, every one seems periodic.
+struct Grid {
+  static constexpr int kMostDimensions = 8;
+  int dimensions = 0;
+  std::array<int, kMostDimensions> sizes{};
+  std::array<int, kMostDimensions> periodic{};
+};
+Grid grid(Handle comm);
 
 // This process's rank in the session's "mpi://WORLD", and its size; -1 if they cannot be had.
 std::pair<int, int> place_in_world(Handle session);

@@ -54,7 +54,7 @@ uint64_t collective_bytes(Arguments arguments, TypeSizeCache& type_size) {
   const BufferSize data(arguments, type_size, as_root ? of_root : counted_buffer(spec));
   if (spec.per_peer) {
     return data.bytes_for_all(spec.shape == format::Shape::kNeighbors
-                                  ? query::outgoing_neighbors(comm)
+                                  ? query::neighbors(comm).outgoing
                                   : query::peers(comm));
   }
   return data.bytes_for(data.varies() && !query::is_inter(comm) ? query::rank(comm) : 0);

@@ -5,6 +5,7 @@
 #include "libprobe/collectors/mpi/accounting/clock_sync.hpp"
 #include "libprobe/collectors/mpi/accounting/payload.hpp"
 #include "libprobe/collectors/mpi/calls/callbacks.hpp"
+#include "libprobe/collectors/mpi/calls/failures.hpp"
 #include "libprobe/collectors/mpi/calls/files.hpp"
 #include "libprobe/collectors/mpi/calls/handles.hpp"
 #include "libprobe/collectors/mpi/calls/library.hpp"
@@ -114,6 +115,8 @@ class CallRecorder {
 
   void returned(int error) {
     if (!nested_) thread_.log_entry->result = error;
+    if (error != 0 && !internal_) [[unlikely]]
+      call_failed({error, false});
     if (cached_ == nullptr && !internal_) check_after(checked(), error);
     if (cached_ != nullptr && arguments_.spec.win != kAbsent && error != 0)
       windows::after_failure(cached_->communicator);
@@ -168,6 +171,7 @@ class CallRecorder {
     return bytes;
   }
 
+  bool is_cached() const { return cached_ != nullptr; }
   const Envelope& envelope() const { return envelope_; }
   format::MpiLogRecord::Place place() const {
     return {site_.index(), envelope_.communicator_index, envelope_.dest, envelope_.source};
@@ -177,7 +181,8 @@ class CallRecorder {
 
  private:
   CheckedCall checked() const {
-    return {arguments_.any(), site_.index(), envelope_.communicator, thread_.call.frame, readable_};
+    return {arguments_.any(), site_.index(), envelope_.communicator, thread_.call.frame,
+            readable_,        nested_,       thread_.objects};
   }
 
   Handle comm() const { return arguments_.handle(ObjectKind::kCommunicator, arguments_.spec.comm); }

@@ -17,6 +17,10 @@ struct OpenCall : MpiCallPlace {
   uint16_t fortran_function = kNoFunction;  // MpiFunction::id, if it came through a Fortran name
   uint64_t latest_serial = 0;               // see ObjectRef::as_of
   bool is_timed = false;  // a repeat is not, and sets only `frame` and the two members above
+  bool is_cached = true;  // and so not checked
+  // Its arguments, for an error in it; null in a repeat.
+  const Entry* entry = nullptr;
+  Word* words = nullptr;
 };
 
 // The most requests in a repeat, which saves their handles in MpiThreadRecord::awaited alone.

@@ -7,12 +7,16 @@
 
 namespace hpcdiag::probe::mpi {
 
+class LiveObjects;
+
 struct CheckedCall {
   Arguments arguments;
   uint32_t site;
-  Communicator* communicator;  // null if it has none, or one that the probe does not know
-  uintptr_t frame;             // the caller's stack pointer
-  bool readable;               // its handles may be read: see handles_are_readable
+  Communicator* communicator;      // null if it has none, or one that the probe does not know
+  uintptr_t frame;                 // the caller's stack pointer
+  bool readable;                   // its handles may be read: see handles_are_readable
+  bool nested = false;             // a callback or a tool makes it, inside another call
+  LiveObjects* objects = nullptr;  // the thread's
 };
 
 inline bool verifies() {

@@ -16,7 +16,8 @@ HashMap<format::MpiFaultRecord*> recorded_faults;
 uint64_t key_of(const Fault& fault) {
   const uint64_t what = uint64_t{static_cast<uint16_t>(fault.check)} << 32 |
                         uint64_t{fault.kind} << 16 | uint64_t{fault.parameter} << 8;
-  return combine(combine(1, what), std::rotl(uint64_t{fault.site} << 32 | fault.other_site, 1));
+  const uint64_t call = fault.site == format::kNoIndex ? hash_text(fault.text) : 1;
+  return combine(combine(call, what), std::rotl(uint64_t{fault.site} << 32 | fault.other_site, 1));
 }
 
 bool count_again(uint64_t key) {

@@ -23,7 +23,8 @@ struct Fault {
   std::string_view text = {};
 };
 
-// A fault with the same first five members as an earlier one is only counted. Call this with no
+// A fault with the same first five members as an earlier one is only counted; without a
+// site, its text must be the same too. Call this with no
 // lock held past LockLevel::kCollector.
 void record_fault(const Fault& fault);
 

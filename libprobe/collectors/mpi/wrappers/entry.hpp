@@ -21,4 +21,7 @@ constexpr size_t passed_words(size_t arity) {
 // probe. `frame` is the caller's stack pointer.
 Word intercept(const Entry& entry, Word* words, const void* caller, uintptr_t frame);
 
+// The same for a function of calls.txt's [query] section, whose arguments are only checked.
+Word intercept_query(const Entry& entry, Word* words, const void* caller, uintptr_t frame);
+
 }  // namespace hpcdiag::probe::mpi

@@ -5,6 +5,7 @@
 #include "libprobe/base/warning.hpp"
 #include "libprobe/collectors/mpi/calls/caching.hpp"
 #include "libprobe/collectors/mpi/calls/callbacks.hpp"
+#include "libprobe/collectors/mpi/checks/arguments.hpp"
 #include "libprobe/collectors/mpi/wrappers/binding.hpp"
 #include "libprobe/collectors/mpi/wrappers/cached.hpp"
 #include "libprobe/loader/modules.hpp"
@@ -115,7 +116,45 @@ Word dispatch(const Binding& binding, const Entry& entry, Word* words, const voi
   return dispatch(binding, entry, words, caller, frame);
 }
 
+// A query has no site, and leaves the thread's state alone, so a tight loop stays one.
+Word check_query(const Binding& binding, const Entry& entry, Word* words, uintptr_t frame) {
+  Thread* thread = PerThread<Thread>::get_if_present();
+  if (binding.route != Route::kRecord || !recording() || !library_is_recorded() ||
+      (thread != nullptr && thread->in_call()) || is_in_callback()) [[unlikely]] {
+    return pass_to(binding.function, entry, words);
+  }
+  if (observe(mpi_record().state) == format::MpiState::kNotInitialized) [[unlikely]]
+    notice_initialization();
+  const Arguments arguments(AnyEntry(entry), words);
+  CheckedCall call{arguments, format::kNoIndex, nullptr, frame, handles_are_readable(arguments)};
+  if (arguments.spec.comm != kAbsent && call.readable) {
+    const Handle comm = arguments.handle(ObjectKind::kCommunicator, arguments.spec.comm);
+    call.communicator =
+        thread != nullptr ? thread->communicators.find(comm) : Communicator::find(comm);
+  }
+  check_arguments(call);
+  const Word result = pass_to(binding.function, entry, words);
+  if (arguments.fortran() && arguments.address(entry.error) == nullptr) return result;
+  if (const int error = error_of(arguments, result); error != 0) [[unlikely]]
+    call_failed({error, false, arguments.spec.name});
+  return result;
+}
+
+[[gnu::cold, gnu::noinline]] Word bind_and_check_query(const Entry& entry, Word* words,
+                                                       const void* caller, uintptr_t frame) {
+  Binding spare;
+  const Binding& binding = bind(entry, caller, spare);
+  if (binding.function == nullptr) return fail_as_missing(entry, words);
+  return check_query(binding, entry, words, frame);
+}
+
 }  // namespace
+
+Word intercept_query(const Entry& entry, Word* words, const void* caller, uintptr_t frame) {
+  const Binding* binding = known_binding(entry, caller);
+  return binding != nullptr ? check_query(*binding, entry, words, frame)
+                            : bind_and_check_query(entry, words, caller, frame);
+}
 
 Word intercept(const Entry& entry, Word* words, const void* caller, uintptr_t frame) {
   return entry.cacheable ? intercept_cacheable<AnyEntry>(entry, words, caller, frame)

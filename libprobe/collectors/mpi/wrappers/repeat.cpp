@@ -32,6 +32,7 @@ Word finish_as_timed(const Entry& entry, Outputs& outputs, Thread& thread, uintp
   thread.take_over_repeat();
   publish(thread.record->current_site, format::kNoIndex);
   const int error = error_of(arguments, result);
+  if (error != 0) call_failed({error, false});
   const bool ok = succeeded(arguments, error);
   thread.end_batch(
       {end, &cached, true, arguments.spec.is_poll() && ok && !found_nothing(arguments)});

@@ -25,7 +25,10 @@ Word run_timed(void* function, auto arguments, Thread& thread, auto& call, MpiCa
                  outer.saved_handles,
                  entry.fortran() ? arguments.spec.id : OpenCall::kNoFunction,
                  0,
-                 true};
+                 true,
+                 call.is_cached(),
+                 &entry,
+                 arguments.words()};
   Status status;
   int64_t spare_error = 0;
   call.before(status);
