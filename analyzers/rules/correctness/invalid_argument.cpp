@@ -20,6 +20,12 @@ bool is(const Fault& fault, ArgumentFault kind) {
   return fault.check == format::MpiCheck::kArgument && fault.kind == static_cast<uint16_t>(kind);
 }
 
+bool depends_on_earlier_calls(const Fault& fault) {
+  return is(fault, ArgumentFault::kFreedHandle) || is(fault, ArgumentFault::kUncommitted) ||
+         is(fault, ArgumentFault::kActiveRequest) || is(fault, ArgumentFault::kNotPersistent) ||
+         is(fault, ArgumentFault::kNoRoomToBuffer) || is(fault, ArgumentFault::kRankOutOfRange);
+}
+
 Fault fault_of(const misuse::NullBuffer& buffer) {
   return {.check = format::MpiCheck::kArgument,
           .kind = static_cast<uint16_t>(ArgumentFault::kNullPointer),
@@ -121,6 +127,11 @@ Diagnosis diagnose(const Fault& fault, const misuse::Errors& errors,
   finding.cost.text = words.severity == Severity::kNote
                           ? "none here, but another MPI may refuse it"
                           : "MPI let it pass, but may crash, hang or give wrong results";
+  if (finding.severity == Severity::kError && depends_on_earlier_calls(fault) &&
+      fault.ranks.overlaps(errors.with_unseen_calls)) {
+    finding.severity = Severity::kWarning;
+    finding.notes.emplace_back("Some calls went unrecorded, and might have put this right.");
+  }
   if (was_returned) {
     // Errors on files are returned without the program's having asked for that.
     const bool on_file = fault.call.traits().category == format::CallCategory::kIo;

@@ -60,6 +60,7 @@ class ErrorStudy {
   void visit(const Process& process, Symbols& symbols) {
     if (process.mpi() == nullptr) return;
     add_place(process.rank(), process.place());
+    if (process.lost(format::Evidence::kLifetimes) != 0) with_unseen_calls_.add(process.rank());
     // A program may print what looks like MPI's message, and go on.
     const bool ended_well = process.sealed() && process.info().exit_status == 0;
     for (const auto& record : process.records<format::MpiErrorRecord>()) {
@@ -71,6 +72,7 @@ class ErrorStudy {
   }
 
   void merge(const ErrorStudy& other) {
+    with_unseen_calls_.merge(other.with_unseen_calls_);
     for (const auto& [rank, place] : other.places_) add_place(rank, place);
     for (const auto& [key, error] : other.errors_) add(error);
     for (const auto& [site, buffer] : other.null_buffers_) add(buffer);
@@ -101,7 +103,7 @@ class ErrorStudy {
   }
 
   misuse::Errors finish() {
-    misuse::Errors errors;
+    misuse::Errors errors{{}, {}, with_unseen_calls_};
     for (auto& [key, error] : errors_) errors.all.push_back(std::move(error));
     for (auto& [site, buffer] : null_buffers_) errors.null_buffers.push_back(std::move(buffer));
     return errors;
@@ -164,7 +166,8 @@ class ErrorStudy {
   std::map<std::tuple<bool, std::string, std::string, Location>, Error> errors_;
   std::map<Location, misuse::NullBuffer> null_buffers_;
   std::map<int, ProcessPlace> places_;
-  HPCDIAG_FIELDS(errors_, null_buffers_, places_)
+  RankSet with_unseen_calls_;
+  HPCDIAG_FIELDS(errors_, null_buffers_, places_, with_unseen_calls_)
 };
 
 }  // namespace

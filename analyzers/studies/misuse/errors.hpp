@@ -52,6 +52,7 @@ struct NullBuffer {
 struct Errors {
   std::vector<Error> all;
   std::vector<NullBuffer> null_buffers;
+  RankSet with_unseen_calls;
 };
 
 }  // namespace hpcdiag::misuse
