@@ -1,6 +1,7 @@
 # A worker's result is longer than the manager's buffer, and nothing catches the exception.
 # mpi: openmpi
 # status: nonzero
+# expect-run: aborted error explained_by=mpi-error
 from array import array
 
 from mpi4py import MPI

@@ -148,10 +148,6 @@ int peers(Handle comm) {
   return is_inter(comm) ? answer(pmpi.comm_remote_size, comm) : size(comm);
 }
 
-int group_size(Handle group) {
-  return answer(pmpi.group_size, group);
-}
-
 std::optional<int> world_attribute(int key) {
   int* value = nullptr;
   if (pmpi.comm_get_attr == nullptr || answer(pmpi.comm_get_attr, abi.comm_world, key, &value) == 0)

@@ -129,8 +129,7 @@ static void valid_handles(void) {
   MPI_File file;
   MPI_Comm_split(WORLD, rank, 0, &half);
   MPI_Intercomm_create(half, 0, WORLD, 1 - rank, 0, &inter);
-  MPI_Reduce(rank == 0 ? NULL : a, rank == 0 ? b : NULL, 1, MPI_INT, MPI_SUM,
-             rank == 0 ? MPI_ROOT : 0, inter);
+  MPI_Reduce(a, b, 1, MPI_INT, MPI_SUM, rank == 0 ? MPI_ROOT : 0, inter);
   MPI_Comm_free(&inter);
   MPI_Comm_free(&half);
   MPI_Comm_split(WORLD, MPI_UNDEFINED, 0, &half);
