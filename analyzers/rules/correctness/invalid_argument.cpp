@@ -101,7 +101,7 @@ std::vector<Link> links_of(const Finding& finding, const Fault& fault,
                             endings.first->alike.overlaps(fault.ranks) &&
                             finding.severity == Severity::kError;
   if (finding.ended_job || fails_in_mpi) {
-    links = explains_the_ending();
+    links = explains_the_ending(endings);
     links.push_back({Link::Role::kExplains, "mpi-error", Link::Match::kAnyRanks, "fatal"});
   }
   links.push_back(explains("mpi-error", Link::Match::kSameSite));

@@ -118,7 +118,7 @@ Diagnosis diagnose(const Error& error, const ending::Endings& endings, bool ende
   finding.evidence.emplace_back("function", error.call.function);
   finding.evidence.emplace_back("error_class", error_class.empty() ? Value() : Value(error_class));
   return {std::move(finding), is_fatal ? "fatal" : "returned",
-          ended_job ? explains_the_ending() : std::vector<Link>()};
+          ended_job ? explains_the_ending(endings) : std::vector<Link>()};
 }
 
 // MPI ended the rank without its error handler, as after an assertion of its own.

@@ -1,8 +1,7 @@
 // For the rules about a call that may have ended the job.
 #pragma once
 
-#include "analyzers/framework/rule.hpp"
-#include "analyzers/studies/ending/endings.hpp"
+#include "analyzers/rules/shared/first_failure.hpp"
 #include "analyzers/studies/misuse/calls.hpp"
 
 namespace hpcdiag {
@@ -15,9 +14,10 @@ inline bool ended_the_job(const ending::Endings& endings, const misuse::Call& ca
 }
 
 // What else is reported of a job that a call has ended.
-inline std::vector<Link> explains_the_ending() {
-  return {explains("crash"), explains("aborted"), explains("deadlock", Link::Match::kAnyRanks),
-          explains("missing-finalize", Link::Match::kAnyRanks)};
+inline std::vector<Link> explains_the_ending(const ending::Endings& endings) {
+  std::vector<Link> links = rules::consequences_of(endings);
+  links.insert(links.end(), {explains("crash"), explains("aborted"), explains("out-of-memory")});
+  return links;
 }
 
 }  // namespace hpcdiag

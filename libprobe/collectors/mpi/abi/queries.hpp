@@ -27,7 +27,6 @@ int rank(Handle comm);
 int size(Handle comm);
 bool is_inter(Handle comm);
 int peers(Handle comm);  // the size of the remote group, where there is one
-int group_size(Handle group);
 std::optional<int> world_attribute(int key);
 
 int topology(Handle comm);  // MPI_UNDEFINED, which is negative, if it has none

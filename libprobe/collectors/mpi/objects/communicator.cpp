@@ -114,6 +114,7 @@ void Communicator::close_world() {
 }
 
 Communicator* Communicator::find(Handle handle, ObjectKind kind) {
+  if (handle == 0) return nullptr;  // no key, and what Open MPI makes of an invalid Fortran handle
   const LockedInCall locked(lock);
   Communicator** known = by_handle.find(handle);
   return known != nullptr && (*known)->is(handle, kind) ? *known : nullptr;
