@@ -9,6 +9,7 @@
 #include "analyzers/model/matching.hpp"
 #include "analyzers/symbols/debug_files.hpp"
 #include "analyzers/symbols/debug_info.hpp"
+#include "analyzers/symbols/declared/variables.hpp"
 #include "analyzers/symbols/decoding/callees.hpp"
 #include "analyzers/symbols/names.hpp"
 #include "analyzers/symbols/ownership.hpp"
@@ -177,6 +178,11 @@ std::string Binary::producer_at(uint64_t address) const {
 
 std::map<std::string, std::string> Binary::producers() const {
   return debug_info_ ? debug_info_->producers() : std::map<std::string, std::string>();
+}
+
+declared::Variables* Binary::variables() {
+  if (!variables_ && has_lines()) variables_ = std::make_unique<declared::Variables>(*debug_info_);
+  return variables_.get();
 }
 
 bool Binary::is_x86_64() const {

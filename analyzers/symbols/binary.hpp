@@ -13,6 +13,9 @@ namespace hpcdiag {
 
 class DebugInfo;
 class ElfFile;
+namespace declared {
+class Variables;
+}
 
 struct AddressRange {
   uint64_t start = 0;
@@ -44,6 +47,7 @@ class Binary {
   SiblingCalls sibling_calls(uint64_t return_address);
   std::string producer_at(uint64_t address) const;  // the compiler, and the options it recorded
   std::map<std::string, std::string> producers() const;  // the same, by source file
+  declared::Variables* variables();                      // null without debug information
 
   // What decoding reads. Each gives nothing for an address that the file does not have.
   bool is_x86_64() const;
@@ -78,6 +82,7 @@ class Binary {
   std::unique_ptr<ElfFile> file_;
   std::unique_ptr<ElfFile> debug_file_;
   std::unique_ptr<DebugInfo> debug_info_;
+  std::unique_ptr<declared::Variables> variables_;
   std::vector<Symbol> symbols_;           // by start
   std::vector<Symbol> internal_symbols_;  // of a language runtime, from its debug file
   bool launches_regions_ = false;

@@ -47,13 +47,22 @@ SourceFrame call_site(Dwarf_Die& unit, Dwarf_Die& inlined) {
           ""};
 }
 
-// The function, then what is inlined in it at the address, outermost first.
-std::vector<Dwarf_Die> inline_path(Dwarf_Die scope, uint64_t address) {
+// The function, then its scopes at the address, outermost first.
+std::vector<Dwarf_Die> scope_path(Dwarf_Die scope, uint64_t address) {
   std::vector<Dwarf_Die> path = {scope};
   for (int depth = 0; depth < kDeepestNesting && dwarf_child(&scope, &scope) == 0; ++depth) {
     while (dwarf_haspc(&scope, address) <= 0) {
       if (dwarf_siblingof(&scope, &scope) != 0) return path;
     }
+    path.push_back(scope);
+  }
+  return path;
+}
+
+// The same with only what is inlined.
+std::vector<Dwarf_Die> inline_path(Dwarf_Die function, uint64_t address) {
+  std::vector<Dwarf_Die> path = {function};
+  for (Dwarf_Die& scope : scope_path(function, address)) {
     if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine) path.push_back(scope);
   }
   return path;
@@ -139,6 +148,18 @@ std::map<std::string, std::string> DebugInfo::producers() const {
   return producers;
 }
 
+const DebugInfo::Extent* DebugInfo::function_at(Dwarf_Die unit, uint64_t address) {
+  const auto [functions, is_new] = functions_by_unit_.try_emplace(dwarf_dieoffset(&unit));
+  if (is_new) add_functions(unit, functions->second, 0);
+  return covering(functions->second, address);
+}
+
+std::vector<Dwarf_Die> DebugInfo::scopes_at(uint64_t address) {
+  const Extent* unit = covering(units_, address);
+  const Extent* function = unit == nullptr ? nullptr : function_at(unit->die, address);
+  return function == nullptr ? std::vector<Dwarf_Die>() : scope_path(function->die, address);
+}
+
 InlineChain DebugInfo::resolve(uint64_t address) {
   const Extent* unit_extent = covering(units_, address);
   if (unit_extent == nullptr) return {};
@@ -150,9 +171,7 @@ InlineChain DebugInfo::resolve(uint64_t address) {
     chain[0] = {full_path(unit, dwarf_linesrc(row, nullptr, nullptr)), static_cast<uint32_t>(line),
                 ""};
   }
-  const auto [functions, is_new] = functions_by_unit_.try_emplace(dwarf_dieoffset(&unit));
-  if (is_new) add_functions(unit, functions->second, 0);
-  const Extent* function = covering(functions->second, address);
+  const Extent* function = function_at(unit, address);
   if (function == nullptr) return chain;
 
   std::vector<Dwarf_Die> path = inline_path(function->die, address);

@@ -22,6 +22,10 @@ class DebugInfo {
   std::string producer_at(uint64_t address) const;
   std::map<std::string, std::string> producers() const;  // by the name of the unit's source file
 
+  // The function that holds the address, then the blocks and inlined calls in it that do.
+  std::vector<Dwarf_Die> scopes_at(uint64_t address);
+  Dwarf* dwarf() const { return dwarf_; }
+
  private:
   struct Extent {
     uint64_t end;
@@ -32,6 +36,7 @@ class DebugInfo {
   static void add_extents(Dwarf_Die die, Extents& extents);
   static void add_functions(Dwarf_Die parent, Extents& extents, int depth);
   static const Extent* covering(const Extents& extents, uint64_t address);
+  const Extent* function_at(Dwarf_Die unit, uint64_t address);
 
   Dwarf* dwarf_;
   Extents units_;  // from the units themselves, because Clang writes no .debug_aranges

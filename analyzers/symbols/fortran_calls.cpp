@@ -188,6 +188,13 @@ bool is_fortran(std::string_view path) {
          std::find(kFreeForm.begin(), kFreeForm.end(), file_ending(path)) != kFreeForm.end();
 }
 
+std::string fortran_statement(std::string_view path, std::string_view source, uint32_t line) {
+  for (Statement& statement : read_statements(source, is_fixed_form(path))) {
+    if (statement.last_line >= line) return std::move(statement.code);
+  }
+  return "";
+}
+
 std::optional<uint32_t> fortran_call_line(std::string_view path, std::string_view source,
                                           uint32_t line, std::string_view callee,
                                           const SiblingCalls& siblings) {

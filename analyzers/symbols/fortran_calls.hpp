@@ -12,6 +12,9 @@ namespace hpcdiag {
 
 bool is_fortran(std::string_view path);
 
+// The statement that has that line, in lower case, without blanks, strings and comments.
+std::string fortran_statement(std::string_view path, std::string_view source, uint32_t line);
+
 // Where a call instruction stands among its function's other calls to the same callee.
 struct SiblingCalls {
   size_t index = 0;  // among those with the same line

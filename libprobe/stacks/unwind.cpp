@@ -13,6 +13,7 @@
 #include "libprobe/base/hash_map.hpp"
 #include "libprobe/loader/modules.hpp"
 #include "libprobe/stacks/frame_rule.hpp"
+#include "libprobe/stacks/stack_frame.hpp"
 
 namespace hpcdiag::probe {
 namespace {
@@ -305,7 +306,40 @@ template <bool kLearns>
   return last != Kind::kUnusual;
 }
 
+// Walks through the probe's frames too, since a frame ends where its caller's begins.
+template <bool kLearns>
+[[gnu::always_inline]] inline bool find_frame(uintptr_t wanted, StackFrame& found) {
+  constexpr size_t kDeepest = 256;
+  constexpr uintptr_t kAboveFirstFrame = 256 << 10;  // thread variables, and the like
+  const auto record = reinterpret_cast<uintptr_t>(first_frame());
+  const uintptr_t end = stack_end_above(record);
+  found = {};
+  if (wanted < record || wanted >= end) return true;
+  const auto rule_of = [](uintptr_t address) {
+    CachedRule rule = rule_for<kLearns>(address);
+    rule.in_probe = 0;
+    return rule;
+  };
+  size_t depth = 0;
+  uintptr_t outermost = 0;
+  const Kind last = walk({word_at(record + kWord), record + 2 * kWord, record, end}, rule_of,
+                         word_at, [&](uintptr_t address, uintptr_t rsp) {
+                           if (rsp <= wanted) found.instruction = address;
+                           if (rsp > wanted && found.end == 0) found.end = rsp;
+                           outermost = rsp;
+                           return ++depth < kDeepest;
+                         });
+  found.is_on_thread_stack = found && end - outermost < kAboveFirstFrame;
+  return last != Kind::kUnusual;
+}
+
 }  // namespace
+
+[[gnu::noinline]] StackFrame frame_holding(uintptr_t address) {
+  StackFrame found;
+  if (!find_frame<false>(address, found)) on_probe_stack([&] { find_frame<true>(address, found); });
+  return found;
+}
 
 [[gnu::noinline]] Unwound unwind(std::span<void*> buffer) {
   Unwound stack{};
@@ -380,6 +414,10 @@ std::optional<StackHash> hash_of_known_frames(const uintptr_t* /*frame*/, size_t
 size_t unwind_interrupted(const Interrupted& at, uintptr_t floor, MemoryReader& /*memory*/,
                           std::span<uintptr_t> buffer) {
   return only_instruction(at, floor, buffer);
+}
+
+StackFrame frame_holding(uintptr_t /*address*/) {
+  return {};
 }
 
 void forget_frames() {}

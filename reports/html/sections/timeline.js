@@ -80,6 +80,7 @@ function callsInTime(finding, { timeline }) {
 
 registerFindingPlot([
   "aborted", "collective-mismatch", "crash",
+  "buffer-in-use", "buffer-mismatch",
   "deadlock", "late-receiver", "late-sender", "launcher-mismatch", "load-imbalance", "message-flood", "missing-finalize",
   "no-progress", "redundant-barrier", "rma-misuse", "serial-phase", "small-messages", "unmatched-message",
   "message-mismatch", "message-race",

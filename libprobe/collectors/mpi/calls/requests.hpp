@@ -3,6 +3,7 @@
 
 #include "libprobe/collectors/mpi/calls/log.hpp"
 #include "libprobe/collectors/mpi/calls/request_lifetime.hpp"
+#include "libprobe/collectors/mpi/checks/buffers/buffers.hpp"
 
 namespace hpcdiag::probe::mpi {
 
@@ -96,6 +97,7 @@ class Requests {
     if (!succeeded || (internal_ && action != Action::kFreeRequest)) return 0;
     uint64_t bytes = 0;
     for_each_reported([&](const ObjectRef& request, size_t /*status*/) {
+      if (action != Action::kStart) end_buffers(request, {});
       if (action == Action::kStart) {
         bytes += start_persistent(thread_, call.site, request,
                                   arguments_.handle_at(kRequest, request.variable), call.ticks,
@@ -169,6 +171,7 @@ class Requests {
       // persistent one keeps its handle.
       const bool ordinary = arguments_.is_null_request(request.variable);
       if (!ordinary && !succeeded && !failure_ends_persistent()) return;
+      end_buffers(request, statuses[status]);
       RecentRequest recent;
       if (!ordinary || internal_ || !thread_.objects->end_if_recent(request, recent)) {
         return complete_request(thread_, call, request.handle, request.variable,
@@ -178,6 +181,11 @@ class Requests {
       count_recent(recent, call, statuses[status]);
     };
     for_each_reported(end, succeeded);
+  }
+
+  void end_buffers(const ObjectRef& request, StatusView status) const {
+    if (verifies() && !internal_) [[unlikely]]
+      buffers::request_ended(arguments_.spec.action, request.handle, request.variable, status);
   }
 
   // MPI_Wait and MPI_Waitall end all their requests, even when they return an error.

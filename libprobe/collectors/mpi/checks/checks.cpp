@@ -1,6 +1,7 @@
 #include "libprobe/collectors/mpi/checks/checks.hpp"
 
 #include "libprobe/collectors/mpi/checks/arguments.hpp"
+#include "libprobe/collectors/mpi/checks/buffers/buffers.hpp"
 #include "libprobe/collectors/mpi/checks/datatypes.hpp"
 #include "libprobe/collectors/mpi/checks/errors.hpp"
 #include "libprobe/collectors/mpi/checks/messages.hpp"
@@ -15,11 +16,13 @@ void check_before(const CheckedCall& call) {
   record_sent_type(call);
   windows::before_call(call);
   messages::before_call(call);
+  if (call.readable) buffers::before_call(call);
   if (call.readable) datatypes::before_free(call);  // last, since the checks look the datatype up
 }
 
 void check_after(const CheckedCall& call, int error) {
   follow_arguments_after(call, error);
+  buffers::after_call(call, error);
   if (call.readable && error == 0) datatypes::after_call(call);
   windows::after_call(call, error);
   messages::after_call(call, error);

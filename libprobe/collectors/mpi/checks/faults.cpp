@@ -42,7 +42,7 @@ void record_fault(const Fault& fault) {
       .site = fault.site,
       .stack = fault.now == Fault::Now::kInSite ? stack : format::kNoIndex,
       .other_site = fault.other_site,
-      .other_stack = fault.now == Fault::Now::kInOther ? stack : format::kNoIndex,
+      .other_stack = fault.now == Fault::Now::kInOther ? stack : fault.other_stack,
       .communicator = fault.communicator,
       .reserved = 0,
       .count = 1,

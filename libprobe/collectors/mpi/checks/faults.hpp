@@ -21,6 +21,7 @@ struct Fault {
   uint32_t communicator = format::kNoIndex;
   std::array<int64_t, 8> values{};
   std::string_view text = {};
+  uint32_t other_stack = format::kNoIndex;  // unless `now` gives it
 };
 
 // A fault with the same first five members as an earlier one is only counted; without a

@@ -19,6 +19,8 @@ class Decoder {
   // Sorted by start, and valid until the next call. Empty if the datatype is too intricate.
   std::span<const Blocks> decode(Handle type, int64_t bytes) {
     size_ = 0;
+    members_ = {};
+    structs_met_ = 0;
     if (!add(type, 0)) return {};
     const std::span parts(parts_.begin(), size_);
     std::ranges::sort(parts, {}, &Blocks::start);
@@ -29,6 +31,8 @@ class Decoder {
     }
     return bytes == 0 ? parts : std::span<Blocks>();
   }
+
+  const Members& members() const { return members_; }
 
  private:
   bool push(const Blocks& part) {
@@ -87,6 +91,10 @@ class Decoder {
   bool add_derived(const query::Contents& contents, size_t nesting) {
     const size_t first = size_;
     const Combiner combiner = contents.combiner();
+    if (combiner == Combiner::kStruct || combiner == Combiner::kHvector ||
+        combiner == Combiner::kHindexed || combiner == Combiner::kHindexedBlock) {
+      members_.has_addresses = true;
+    }
     if (combiner == Combiner::kStruct) return add_struct(contents, nesting);
     if (contents.types() != 1 || !add(contents.type(0), nesting)) return false;
     const int64_t extent = query::extents(contents.type(0)).extent;
@@ -115,6 +123,8 @@ class Decoder {
 
   bool add_struct(const query::Contents& contents, size_t nesting) {
     const int64_t count = contents[0];
+    const size_t own_first = size_;
+    const bool is_outermost = structs_met_++ == 0;
     for (int64_t member = 0; member < std::min(count, contents.types()); ++member) {
       const size_t first = size_;
       const Handle type = contents.type(member);
@@ -123,8 +133,22 @@ class Decoder {
                        contents[1 + count + member])) {
         return false;
       }
+      if (is_outermost) list_member(type, contents[1 + member], contents[1 + count + member]);
     }
+    if (!is_outermost || size_ == own_first) return true;
+    const int64_t start =
+        std::ranges::min(std::span(&parts_[own_first], size_ - own_first), {}, &Blocks::start)
+            .start;
+    for (size_t at = 0; at < members_.count; ++at) members_.first[at].offset -= start;
     return true;
+  }
+
+  void list_member(Handle handle, int64_t count, int64_t offset) {
+    if (count <= 0 || count > UINT32_MAX || members_.count == members_.first.size()) return;
+    const Datatype type = datatypes::find(handle);
+    if (type.state != Datatype::State::kPredefined) return;
+    members_.first[members_.count++] = {
+        offset, {static_cast<uint32_t>(count), type.named, static_cast<uint16_t>(type.bytes)}};
   }
 
   // Replaces the old type's parts, which begin at `first`, by a copy for each block.
@@ -168,6 +192,8 @@ class Decoder {
   std::array<query::Contents, kMostNesting> contents_;
   Array<Blocks> parts_;
   size_t size_ = 0;
+  Members members_;
+  size_t structs_met_ = 0;
 };
 
 // One element of the datatype that a handle stood for at `serial`.
@@ -242,6 +268,15 @@ Layout layout_of(Handle handle, int64_t count, uint64_t address) {
   const Blocks spanned{type.true_lower_bound, type.true_extent};
   const Layout bounds({&spanned, 1}, {type.extent, count}, address);
   return Layout::inexact(bounds.low(), bounds.high());
+}
+
+Members members_of(Handle handle) {
+  const Datatype type = datatypes::find(handle);
+  if (type.state == Datatype::State::kPredefined) return {};
+  const InsideProbe inside;
+  Decoder* decoder = type.exists() ? PerThread<Decoder>::get() : nullptr;
+  if (decoder == nullptr || decoder->decode(handle, type.bytes).empty()) return {{}, 0, true};
+  return decoder->members();
 }
 
 }  // namespace hpcdiag::probe::mpi

@@ -1,0 +1,26 @@
+// Each row is packed into one buffer, which the previous row's send may still be reading.
+//
+// hpcdiag: --verify
+#include <mpi.h>
+
+enum { ROWS = 3, WIDTH = 2000 };
+
+int main(int argc, char** argv) {
+  static double row[WIDTH];
+  MPI_Request sends[ROWS];
+  int rank;
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  for (int r = 0; r < ROWS; ++r) {
+    if (rank == 0) {
+      for (int i = 0; i < WIDTH; ++i) row[i] = r + i;
+      // expect-next: buffer-in-use error ranks=0 evidence.cause=changed
+      MPI_Isend(row, WIDTH, MPI_DOUBLE, 1, r, MPI_COMM_WORLD, &sends[r]);
+    } else {
+      MPI_Recv(row, WIDTH, MPI_DOUBLE, 0, r, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+  }
+  if (rank == 0) MPI_Waitall(ROWS, sends, MPI_STATUSES_IGNORE);
+  MPI_Finalize();
+  return 0;
+}
