@@ -254,12 +254,29 @@ void blame_call(const Failure& failure, Account& account) {
   }
 }
 
-Account vanished(const Failure& failure) {
+// Launchers exit with the signal's number, or as a shell would.
+bool status_shows(const RunSummary& run, int signal) {
+  return run.exit_status == signal || run.exit_status == 128 + signal;
+}
+
+Account vanished(const Failure& failure, const RunSummary& run) {
   Account account{
       "killed", "died without a last word, as after SIGKILL",
       "See the messages of the launcher and the scheduler, and `dmesg` on that host: SIGKILL comes "
       "from the kernel when memory runs out, from a scheduler, or from a user.",
       "Run it again: if it dies at the same point, ask for more memory."};
+  if (status_shows(run, SIGSEGV)) {
+    account = {"unseen-fault", "died without a last word, of SIGSEGV by the job's exit status",
+               "No handler could take that signal: the thread had it blocked, or its stack "
+               "overflowed. A core file shows where.",
+               "Raise `ulimit -s` and OMP_STACKSIZE, and run without --no-stacks."};
+  } else if (run.exit_status.value_or(0) != 0 && !status_shows(run, SIGKILL)) {
+    account.summary = "ended without a last word";
+    account.fix =
+        "See the last messages of the job and its launcher. A sanitizer exits in this way after "
+        "its report, and so does a process that is killed.";
+    account.workaround = account.fix;
+  }
   if (failure.alike.size() > 1)
     account.note = "They ended within moments of each other, so the first is not known.";
   return account;
@@ -271,7 +288,7 @@ RuleResult judge(const ending::Endings& endings, const RunSummary& run) {
   const bool is_crash = failure.cause == ending::Cause::kCrash;
   if (!is_crash && failure.cause != ending::Cause::kVanished) return {};
 
-  Account account = is_crash ? account_of(failure) : vanished(failure);
+  Account account = is_crash ? account_of(failure) : vanished(failure, run);
   blame_call(failure, account);
   Finding finding;
   const bool is_seen = failure.record.kind == format::EndingKind::kSignal;

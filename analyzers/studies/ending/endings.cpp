@@ -69,7 +69,7 @@ void describe_failure(const Endings& endings, Finding& finding) {
   if (first.is_certain) {
     const bool has_peers = first.alike.size() > 1 || !endings.victims.empty();
     std::string note =
-        fmt::format("Rank {} failed{}, on {} after {}{}.", first.rank, has_peers ? " first" : "",
+        fmt::format("Rank {} failed{} on {} after {}{}.", first.rank, has_peers ? " first," : "",
                     first.host, duration_text(first.after_s),
                     first.in_main_thread ? "" : ", in a thread other than its main one");
     if (!endings.victims.empty()) note += ' ' + victims_text(endings);
