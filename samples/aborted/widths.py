@@ -3,7 +3,7 @@
 # mpi: openmpi
 # hpcdiag: --hang-timeout 0.5
 # status: 124
-# expect-run: deadlock explained_by=aborted
+# expect-run: deadlock error explained_by=aborted
 from mpi4py import MPI
 
 comm = MPI.COMM_WORLD

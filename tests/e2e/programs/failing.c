@@ -82,22 +82,22 @@ static char* map_file(const char* path, off_t bytes) {
 }
 
 static void* fail(void* unused) {
-  if (is("null")) zero = nowhere[2];                         // at: null
-  if (is("wild")) *(volatile int*)0x123456789000 = 1;        // at: wild
-  if (is("null-call")) ((void (*)(void))nowhere)();          // at: null-call
-  if (is("in-libc")) zero = (int)strlen((char*)nowhere);     // at: in-libc
-  if (is("division")) zero = 7 / zero;                       // at: division
+  if (is("null")) zero = nowhere[2];                           // at: null
+  if (is("wild")) *(volatile int*)0x123456789000 = 1;          // at: wild
+  if (is("null-call")) ((void (*)(void))nowhere)();            // at: null-call
+  if (is("in-libc")) zero = (int)strlen((char*)nowhere);       // at: in-libc
+  if (is("division")) zero = 7 / zero;                         // at: division
   if (is("instruction")) asm(".byte 0x0f, 0x0f, 0xc1, 0x9e");  // at: instruction
-  if (is("trap")) __builtin_trap();                          // at: trap
-  if (is("abort")) abort();                                  // at: abort
-  if (is("assert")) assert(zero > 0);                        // at: assert
-  if (is("mpi-abort")) MPI_Abort(MPI_COMM_WORLD, 3);         // at: mpi-abort
-  if (is("exit")) exit(4);                                   // at: exit
-  if (is("_exit")) _exit(5);                                 // at: _exit
+  if (is("trap")) __builtin_trap();                            // at: trap
+  if (is("abort")) abort();                                    // at: abort
+  if (is("assert")) assert(zero > 0);                          // at: assert
+  if (is("mpi-abort")) MPI_Abort(MPI_COMM_WORLD, 3);           // at: mpi-abort
+  if (is("exit")) exit(4);                                     // at: exit
+  if (is("_exit")) _exit(5);                                   // at: _exit
   if (is("kill")) raise(SIGKILL);
   if (is("recursion")) descend(0);
   if (is("smashed-stack")) overrun(zero + 200);
-  if (is("truncated")) map_file("mapped", 0)[0] = 1;  // at: truncated
+  if (is("truncated")) map_file("mapped", 0)[0] = 1;                              // at: truncated
   if (is("full-shm")) memset(map_file("/dev/shm/cells", 64 << 20), 1, 64 << 20);  // at: full-shm
   if (is("float")) {
     feenableexcept(FE_DIVBYZERO);
