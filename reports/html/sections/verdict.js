@@ -30,13 +30,14 @@ function incompleteBanner(run) {
 }
 
 /**
- * Errors come first, since a wrong program is not worth speeding up; then memory that may end the job.
+ * Why the job failed comes first. Then errors, since a wrong program is not worth speeding up; then memory that may end the job.
  * @param {HpcReport} report
  */
 function rankedCauses({ verdict, findings }) {
-  const keys = (/** @type {Cause} */ { severity, finding }) => {
+  const keys = (/** @type {Cause} */ { severity, finding, symptoms }) => {
     const { seconds, bytes } = findings[finding].cost;
-    return [Number(severity === "error"), Number(seconds === null && (bytes ?? 0) >= DANGEROUS_BYTES), seconds ?? 0, bytes ?? 0];
+    const endedJob = [finding, ...symptoms].some((index) => findings[index].ended_job);
+    return [Number(endedJob), Number(severity === "error"), Number(seconds === null && (bytes ?? 0) >= DANGEROUS_BYTES), seconds ?? 0, bytes ?? 0];
   };
   return verdict.causes.filter((cause) => cause.severity !== "note").sort((a, b) => {
     const [first, second] = [keys(a), keys(b)];
