@@ -158,6 +158,7 @@ class Cluster(contextlib.ExitStack):
             "SlurmdParameters=config_overrides", "ReturnToService=2", "KillWait=10",
             "MessageTimeout=60", "SchedulerParameters=batch_sched_delay=0",
             "JobAcctGatherType=jobacct_gather/linux", "JobAcctGatherParams=OverMemoryKill",
+            "SelectTypeParameters=CR_Memory", "JobAcctGatherFrequency=task=1",
             "NodeName=alpha,beta CPUs=2 RealMemory=4000",
             "PartitionName=all Nodes=ALL Default=YES")
         self._write("cgroup.conf", "CgroupPlugin=cgroup/v1")  # v2 would ask systemd for a scope

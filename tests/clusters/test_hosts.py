@@ -197,11 +197,17 @@ def test_time_limit_leaves_nothing_on_the_nodes(cluster, slurm, stacks, hpcdiag,
 @pytest.mark.parametrize("form", ["run", "exec"])
 def test_slurms_memory_limit_is_named(cluster, slurm, stacks, hpcdiag, work, form):
     source = JOB.parent / "memory" / "fill.c"
-    srun = "srun --mpi=pmix --acctg-freq=task=1"
+    srun = "srun --mpi=pmix"
     line = {"run": f"hpcdiag run -o out -- {srun}", "exec": f"{srun} hpcdiag exec -o out --"}
-    cluster.hosts[0].run("salloc", "-N2", "-n4", "--mem=300M", *line[form].split(),
-                         stacks["openmpi"].compile(source), 3, 400, 40,
+    result = cluster.hosts[0].run("salloc", "-N2", "-n4", "--mem=300M", *line[form].split(),
+                         stacks["openmpi"].compile(source), 3, 400, 15,
                          cwd=work, env=recipe_environment(cluster))
+    assert result.returncode != 0, result
+    # Slurm kills all ranks at once, so their last records are still on the nodes.
+    for host in cluster.hosts:
+        host.run(HPCDIAG, "collect", "out", cwd=work).expect(0)
+    # Under `exec`, ranks on other hosts count as running until they have been silent for a while.
+    wait_for(lambda: hpcdiag.report("out").findings("out-of-memory"), "the diagnosis")
     finding = hpcdiag.report("out").finding("out-of-memory")
     assert (finding["ranks"], finding["site"]["line"]) == ("3", line_of(source, "malloc"))
     evidence = finding["evidence"]
