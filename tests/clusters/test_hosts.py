@@ -200,8 +200,8 @@ def test_slurms_memory_limit_is_named(cluster, slurm, stacks, hpcdiag, work, for
     srun = "srun --mpi=pmix"
     line = {"run": f"hpcdiag run -o out -- {srun}", "exec": f"{srun} hpcdiag exec -o out --"}
     result = cluster.hosts[0].run("salloc", "-N2", "-n4", "--mem=300M", *line[form].split(),
-                         stacks["openmpi"].compile(source), 3, 400, 15,
-                         cwd=work, env=recipe_environment(cluster))
+                                  stacks["openmpi"].compile(source), 3, 400, 15,
+                                  cwd=work, env=recipe_environment(cluster))
     assert result.returncode != 0, result
     # Slurm kills all ranks at once, so their last records are still on the nodes.
     for host in cluster.hosts:
