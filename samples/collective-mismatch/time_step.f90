@@ -1,13 +1,13 @@
 ! Only the ranks that have particles take part in choosing the time step, so the job hangs.
+! mpi: mpich
 ! hpcdiag: --hang-timeout 0.3
 ! status: 124
-! expect-run: deadlock explained_by=collective-mismatch
+! expect-run: deadlock error explained_by=collective-mismatch
 program time_step
   use mpi_f08
   implicit none
   integer :: rank, step, particles
   real(8) :: dt
-
   call MPI_Init()
   call MPI_Comm_rank(MPI_COMM_WORLD, rank)
   do step = 1, 20

@@ -1,10 +1,10 @@
 ! Every rank takes part in choosing the time step, with particles or without.
+! mpi: mpich
 program time_step
   use mpi_f08
   implicit none
   integer :: rank, step, particles
   real(8) :: dt
-
   call MPI_Init()
   call MPI_Comm_rank(MPI_COMM_WORLD, rank)
   do step = 1, 20

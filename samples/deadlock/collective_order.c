@@ -1,5 +1,5 @@
 // Only the rank that prints takes part in a barrier, so the ranks' collectives differ.
-//
+// expect-run: collective-mismatch error
 // mpi: openmpi
 // ranks: 3
 // hpcdiag: --hang-timeout 0.3

@@ -1,5 +1,5 @@
 // A rank that cannot use its input finalizes alone.
-//
+// expect-run: collective-mismatch error
 // mpi: mpich
 // hpcdiag: --hang-timeout 0.3
 // status: 124

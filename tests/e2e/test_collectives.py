@@ -66,7 +66,7 @@ def test_a_mismatch_is_found_past_the_limit_on_sets(openmpi, hpcdiag):
 
 @pytest.mark.parametrize("case, expected", [
     ("error_path", ("1", "function", 41)),
-    pytest.param("crossed", ("2", "communicator", 2), marks=thorough)])
+    pytest.param("crossed", ("2", "communicator", None), marks=thorough)])
 def test_a_hang_is_the_symptom(case, expected, openmpi, hpcdiag):
     report, _ = run_cases(openmpi, hpcdiag, {case: expected}, "--hang-timeout", "0.3", status=124)
     assert report.finding("deadlock")["explained_by"] is not None

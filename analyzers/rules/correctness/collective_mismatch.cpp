@@ -6,6 +6,7 @@
 #include "analyzers/framework/rule.hpp"
 #include "analyzers/model/wording.hpp"
 #include "analyzers/rules/shared/collective_text.hpp"
+#include "analyzers/studies/ending/endings.hpp"
 #include "analyzers/studies/misuse/faults.hpp"
 
 namespace hpcdiag::rules::collective_mismatch {
@@ -149,13 +150,16 @@ Diagnosis diagnose(const Mismatch& mismatch) {
   std::ranges::move(notes_of(mismatch), std::back_inserter(finding.notes));
   finding.fix = fix_of(mismatch);
   finding.workaround = kWorkaround;
-  finding.evidence = {{"difference", difference_name(mismatch.difference)},
-                      {"function", first.call.function},
-                      {"other_function", text_or_null(other.call.function)},
-                      {"communicator", first.communicator},
-                      {"number", mismatch.is_exact() ? Value(mismatch.latest) : Value()},
-                      {"calling_ranks", first.ranks.text()},
-                      {"other_ranks", text_or_null(other.ranks.text())}};
+  finding.evidence = {
+      {"difference", difference_name(mismatch.difference)},
+      {"function", first.call.function},
+      {"other_function", text_or_null(other.call.function)},
+      {"communicator", first.communicator},
+      {"number", mismatch.is_exact() && mismatch.difference != Difference::kCommunicator
+                     ? Value(mismatch.latest)
+                     : Value()},
+      {"calling_ranks", first.ranks.text()},
+      {"other_ranks", text_or_null(other.ranks.text())}};
   return {std::move(finding), "", links_of(mismatch.difference, mismatch.is_last)};
 }
 
@@ -216,9 +220,18 @@ void add_once(Diagnosis diagnosis, std::vector<Diagnosis>& all) {
   all.push_back(std::move(diagnosis));
 }
 
-RuleResult judge(const collectives::Mismatches& mismatches, const misuse::Faults& faults) {
+// Python calls MPI_Finalize after an uncaught exception, which is then why the rank made no more.
+bool follows_from_failure(const Mismatch& mismatch, const ending::Endings& endings) {
+  return mismatch.difference == Difference::kExtraCall && endings.first &&
+         endings.first->cause == ending::Cause::kAbort && mismatch.other.call.function.empty() &&
+         mismatch.other.ranks.contains(endings.first->rank);
+}
+
+RuleResult judge(const collectives::Mismatches& mismatches, const misuse::Faults& faults,
+                 const ending::Endings& endings) {
   RuleResult result{.not_evaluated = mismatches.not_compared};
   for (Mismatch mismatch : mismatches.all) {
+    if (follows_from_failure(mismatch, endings)) continue;
     put_odd_side_first(mismatch, faults);
     add_once(diagnose(mismatch), result.diagnoses);
   }

@@ -71,6 +71,13 @@ uint64_t times_at(const History& history, uint64_t set, const misuse::Call& call
   return times;
 }
 
+uint64_t persistent_calls(const History& history) {
+  uint64_t count = 0;
+  for (const Calls& calls : history.all_calls)
+    count += calls.traits->is_persistent() ? calls.record.positions.plain : 0;
+  return count;
+}
+
 class Comparison {
  public:
   Comparison(const History& one, const History& two, uint64_t set)
@@ -192,8 +199,11 @@ class Comparison {
     const bool may_follow = extra->calls->from_callback && !ended.freed && !shorter.finalized;
     if (!shorter.has_ended(ended) || may_follow) {
       const format::MpiFunction& traits = *extra->calls->traits;
-      if (longer.in_progress.contains(id) && longer.has_one_thread && traits.nonlocal &&
-          traits.is_blocking() && traits.shape != format::Shape::kNeighbors) {
+      // A wait for a persistent collective does not say which of them it is.
+      const bool is_certain =
+          !traits.is_persistent() || id.second == 1 || persistent_calls(longer) == 1;
+      if (longer.awaited.contains(id) && longer.has_one_thread && is_certain &&
+          traits.shape != format::Shape::kNeighbors) {
         waiting_.push_back(std::move(mismatch));
       }
       return;

@@ -74,10 +74,29 @@ void History::read_state(const Process& process) {
   for (const format::MpiThreadRecord& thread : threads) {
     if (function_at(process, thread.current_site).action == format::Action::kFinalize)
       finalizes = finalizes || !has_sessions;
-    const auto* on = process.record<MpiCommunicatorRecord>(thread.communicator);
-    if (on != nullptr && thread.current_site != format::kNoIndex &&
-        on->collective_site == thread.current_site) {
-      in_progress.emplace(on->identity, on->collectives);
+    read_waits(process, thread);
+  }
+}
+
+void History::read_waits(const Process& process, const format::MpiThreadRecord& thread) {
+  const format::MpiFunction& function = function_at(process, thread.current_site);
+  if (!function.nonlocal) return;
+  const auto* on = process.record<MpiCommunicatorRecord>(thread.communicator);
+  if (on != nullptr && on->collective_site == thread.current_site)
+    awaited.emplace(on->identity, on->collectives);
+  if (function.action != format::Action::kComplete || function.needs_any_request()) return;
+  const auto requests =
+      std::span(thread.awaited).first(std::min(thread.awaited_count, thread.kMaxAwaited));
+  for (const auto& table : process.records<format::MpiPendingRecord>()) {
+    for (const format::MpiOperation& slot : table.slots) {
+      on = process.record<MpiCommunicatorRecord>(slot.communicator);
+      if (on == nullptr || slot.request == 0 || slot.kind != format::OperationKind::kCollective ||
+          std::ranges::find(requests, slot.request) == requests.end()) {
+        continue;
+      }
+      const uint32_t later =
+          static_cast<uint32_t>(on->collectives) - static_cast<uint32_t>(slot.tag);
+      awaited.emplace(on->identity, on->collectives - later);
     }
   }
 }

@@ -72,10 +72,11 @@ class History {
   std::map<uint64_t, Communicator> communicators;  // by identity; those long freed are gone
   std::map<CallId, Entered> known_calls;           // the latest, and the first of each Calls
   std::map<CallId, format::PositionSums> checkpoints;
-  std::set<CallId> in_progress;
+  std::set<CallId> awaited;  // the rank is blocked in these, or in a wait for them
 
  private:
   void read_state(const Process& process);
+  void read_waits(const Process& process, const format::MpiThreadRecord& thread);
   void read_sets(const Process& process);
   void read_slots(const Process& process, const format::MpiCollectiveLogRecord& log);
 };

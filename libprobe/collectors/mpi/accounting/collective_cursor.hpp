@@ -1,7 +1,6 @@
 // Lets a cached collective be counted without a look at its datatypes: see checks/collectives.hpp.
 #pragma once
 
-#include "libprobe/base/locks.hpp"
 #include "libprobe/collectors/mpi/abi/special_buffers.hpp"
 #include "libprobe/format/mpi_collectives.hpp"
 
@@ -67,10 +66,9 @@ class CollectiveCursor {
   static void count(const Target& target, uint64_t number) {
     const uint64_t position = target.first_position + number;
     format::PositionSums& sums = *target.positions;
-    publish(target.slots[number & target.slot_mask].call, position + target.shifted_index);
-    add(sums.plain, 1);
-    add(sums.by_position, position);
-    add(sums.by_square, position * position);
+    // Plain stores, which keep the call's arguments in registers. A reader notices a missing one.
+    target.slots[number & target.slot_mask].call = position + target.shifted_index;
+    sums += format::PositionSums::at(position);
   }
 
  private:

@@ -197,7 +197,9 @@ void record(Arguments arguments, Communicator& communicator, uint32_t site,
           hash.folded() * format::cancelling_weight(log->peers.own_member(), log->peers.members()));
     }
   }
-  CollectiveCursor::count(target, number);  // last, so that a kill before it shows in the sums
+  // The count comes last, so that a kill before it shows in the sums.
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  CollectiveCursor::count(target, number);
 
   const bool is_pairwise = (call.arguments.flags & call.arguments.kPairwise) != 0;
   if (is_pairwise && is_compared(*log)) record_pairs(*log, *calls, call.pairs, number);

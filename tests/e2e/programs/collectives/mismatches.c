@@ -145,7 +145,12 @@ static void error_path(MPI_Comm comm) {
 }
 
 static void crossed(MPI_Comm comm) {
-  MPI_Barrier(rank == 2 ? comm : MPI_COMM_WORLD);
+  MPI_Request request;
+  if (rank == 2) {
+    MPI_Ibarrier(comm, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
 }
 
 #define CASE(name) \
