@@ -86,6 +86,7 @@ void JobSummaries::add(size_t number, Report report) {
   if (budget.wall_s > 0) budget_.append(budget, launch.share_s / budget.wall_s);
   if (report.code_times) code_times_.append(*report.code_times, launch.share_s / budget.wall_s);
   if (report.setup) setup_.merge(*report.setup);
+  if (report.stack_groups && (launch.gated || !stack_groups_)) stack_groups_ = report.stack_groups;
 
   if (launch.gated) {
     if (report.builds) add_builds(*report.builds, builds_ ? *builds_ : builds_.emplace());
@@ -119,6 +120,7 @@ Report JobSummaries::finish() && {
     if (peak_bytes_) job.memory.peak_resident_bytes = peak_bytes_;
     job.step_reports = std::move(step_reports_);
   }
+  job.stack_groups = std::move(stack_groups_);
   job.steps = std::move(steps_);
   return job;
 }

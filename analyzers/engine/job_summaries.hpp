@@ -28,6 +28,7 @@ class JobSummaries {
   Budget budget_;
   CodeTimes code_times_;
   Setup setup_;
+  std::shared_ptr<const StackGroups> stack_groups_;  // of the last launch that was cut short
   std::optional<Builds> builds_;
   GrowthSummary growth_;
   std::optional<uint64_t> peak_bytes_;

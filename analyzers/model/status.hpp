@@ -5,7 +5,29 @@
 
 namespace hpcdiag {
 
-// Ranks that do the same thing at the same line.
+// What one thread is doing, and where.
+struct ThreadStack {
+  enum class Doing {
+    kInMpi,
+    kComputing,
+    kAsleep,
+    kOnLock,
+    kOnThread,
+    kOnFile,
+    kOnChild,
+    kOnSocket,
+    kBlocked
+  };
+
+  Doing doing = Doing::kInMpi;
+  bool main_thread = true;
+  std::string callee;           // the library function that the first line calls, if any
+  std::vector<Location> stack;  // the user's line, then its callers as far as they are known
+
+  auto operator<=>(const ThreadStack&) const = default;
+};
+
+// Ranks that do the same thing at the same line, and came there the same way.
 struct RankGroup {
   enum class Activity { kInCall, kPolling, kOutsideMpi, kFinalized, kExited, kAborted, kUnseen };
   struct Pair {
@@ -26,12 +48,25 @@ struct RankGroup {
   bool other_thread_active = false;
   bool in_callback = false;  // the call runs the job's own code
   bool silent = false;       // no recent sign of life
+  bool awaited = false;      // the ranks in MPI wait for these, which are not
+  // The thread that says most, and perhaps one that it waits for or that waits for it.
+  std::vector<ThreadStack> threads;
+};
+
+struct JobProgress {
+  enum class State { kUnknown, kAdvancing, kStalled };
+
+  State state = State::kUnknown;
+  std::optional<double> quiet_s;  // since any rank finished an MPI call
+  std::string brief;              // "slow but advancing"; empty if there is nothing to say
+  std::string reason;
 };
 
 struct WorldStatus {
   int size = 0;
   bool spawned = false;
   std::vector<RankGroup> groups;  // by their first rank
+  JobProgress progress;
 };
 
 struct JobStatus {

@@ -9,6 +9,7 @@
 #include "analyzers/model/suppressed.hpp"
 #include "analyzers/model/wording.hpp"
 #include "analyzers/policy/coverage.hpp"
+#include "analyzers/policy/stopped.hpp"
 
 namespace hpcdiag {
 namespace {
@@ -134,9 +135,11 @@ Headline headline_of(const Report& report, const GateResult& gate) {
   const std::string in_brackets = counts.empty() ? "" : " (" + list_text(counts) + ')';
 
   const bool is_inconclusive = gate.outcome() == GateResult::Outcome::kInconclusive;
-  if (ending_is_known(report)) {
+  if (const std::string stopped = stopped_text(report);
+      !stopped.empty() || ending_is_known(report)) {
     const Status found = worst == Severity::kError ? Status::kError : Status::kWarning;
-    return {is_inconclusive ? Status::kInconclusive : found, ending_text(report) + in_brackets};
+    return {is_inconclusive ? Status::kInconclusive : found,
+            (stopped.empty() ? ending_text(report) : stopped) + in_brackets};
   }
   if (is_inconclusive) {
     const size_t more = report.run.complete ? gate.inconclusive.size() - 1 : 0;

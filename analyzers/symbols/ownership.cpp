@@ -5,6 +5,7 @@
 
 #include "analyzers/model/matching.hpp"
 #include "analyzers/model/wording.hpp"
+#include "libprobe/format/libraries.hpp"
 
 namespace hpcdiag {
 namespace {
@@ -13,16 +14,6 @@ namespace {
 constexpr auto kRuntimeFiles = std::to_array<std::string_view>({
     "libc.", "libc-", "ld-", "libm.", "libdl.", "libpthread", "librt.", "linux-vdso", "libgcc_s",
     "libstdc++", "libc++", "libgfortran", "libifcore", "libflang", "libasan", "libffi"});
-
-constexpr auto kMiddlewareFiles = std::to_array<std::string_view>({
-    "libmpi.", "libmpi_", "libmpich", "libmpicxx", "libmpifort", "libopen-pal", "libopen-rte",
-    "mca_", "libmca_", "libpmi", "libucp", "libucs", "libuct", "libfabric",
-    "python", "libpython", "libpetsc", "libslepc", "libHYPRE", "libsuperlu", "libparmetis",
-    "libptscotch", "libmumps", "libsmumps", "libdmumps", "libcmumps", "libzmumps", "libtrilinos",
-    "libscalapack", "libblacs", "libblas", "liblapack", "libopenblas", "libmkl_", "libfftw",
-    "libhdf5", "libnetcdf", "libpnetcdf", "libadios", "libboost_", "libcaf_", "libkokkos",
-    "libstarpu", "libcuda", "libcublas", "libcusolver", "libcusparse", "libcufft", "libcudnn",
-    "libcupti", "libnccl", "libgomp", "libomp.", "libiomp", "libtbb", "libhpcdiag"});
 
 // For middleware that was linked statically or inlined.
 constexpr auto kMiddlewareFunctions = std::to_array<std::string_view>({
@@ -35,12 +26,6 @@ constexpr auto kMiddlewareFolders = std::to_array<std::string_view>({
     "/usr/include/", "/include/c++/", "/include/boost/", "/include/petsc", "/openmpi/ompi/",
     "/mpi4py/", "/petsc4py/", "/h5py/", "/lib-dynload/", "<frozen ", "<__array_function__",
     "/include/crt/", "/include/cuda_runtime", "/nvtx3/", ".cudafe1.stub.c", "-packages/torch/"});
-
-constexpr auto kSystemRoots = std::to_array<std::string_view>({
-    "/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib/", "/lib64/", "/bin/"});
-
-constexpr auto kPackageFolders = std::to_array<std::string_view>({
-    "/site-packages/", "/dist-packages/", "/lib/python3"});
 // clang-format on
 
 // nvcc links the runtime into the program, without lines: cudaMemcpy, cudaLaunchKernel...
@@ -68,7 +53,8 @@ bool is_language_runtime(std::string_view module_path) {
 
 Owner owner_of(std::string_view module_path, const SourceFrame& frame) {
   if (is_language_runtime(module_path) || frame.function == "_start" ||
-      is_static_cuda_runtime(frame) || starts_with_any(file_name(module_path), kMiddlewareFiles) ||
+      is_static_cuda_runtime(frame) ||
+      starts_with_any(file_name(module_path), format::kMiddlewareFiles) ||
       starts_with_any(frame.function, kMiddlewareFunctions) ||
       contains_any(module_path, kMiddlewareFolders) ||
       contains_any(frame.path, kMiddlewareFolders) || file_name(frame.path) == "hpcdiag.py" ||
@@ -76,7 +62,7 @@ Owner owner_of(std::string_view module_path, const SourceFrame& frame) {
     return Owner::kMiddleware;
   }
   const std::string_view file = module_path.empty() ? frame.path : module_path;
-  return starts_with_any(file, kSystemRoots) || contains_any(file, kPackageFolders)
+  return starts_with_any(file, format::kSystemRoots) || contains_any(file, format::kPackageFolders)
              ? Owner::kInstalled
              : Owner::kUser;
 }

@@ -31,4 +31,17 @@ struct MpiStalledThreadRecord {
 };
 static_assert(sizeof(MpiStalledThreadRecord) == 656);
 
+// A persistent collective. Ranks may start these in any order, so each has a count of its own. The
+// record of one that was freed is reused.
+struct MpiPersistentCollectiveRecord {
+  static constexpr uint16_t kKind = 152;
+  static constexpr uint16_t kVersion = 1;
+  uint64_t communicator;  // its identity
+  uint64_t number;        // of its _init call there, which the MpiOperation of a start has too
+  uint64_t starts;
+  uint32_t site;  // of the _init call
+  uint32_t reserved;
+};
+static_assert(sizeof(MpiPersistentCollectiveRecord) == 32);
+
 }  // namespace hpcdiag::format

@@ -11,6 +11,7 @@
 #include "reports/formats/markdown_text.hpp"
 #include "reports/text/budget_text.hpp"
 #include "reports/text/phrases.hpp"
+#include "reports/text/rank_group_text.hpp"
 #include "reports/text/steps_text.hpp"
 
 namespace hpcdiag::reports {
@@ -40,6 +41,16 @@ std::string cause_markdown(const Report& report, const Cause& cause) {
     text += paragraph(fmt::format("Explains `{}`", symptom.rule), symptom.summary);
   }
   return text;
+}
+
+std::string stack_groups_markdown(const Report& report) {
+  if (!report.stack_groups) return "";
+  std::string text = markdown_text(opening_text(*report.stack_groups)) + "\n\n";
+  for (const GroupText& group : groups_text(*report.stack_groups)) {
+    text += "- " + markdown_text(group.ranks + ' ' + group.where) + '\n';
+    for (const std::string& line : group.details) text += "  - " + markdown_text(line) + '\n';
+  }
+  return text + '\n';
 }
 
 std::string budget_markdown(const Report& report) {
@@ -85,7 +96,8 @@ std::string render_markdown(const Report& report, bool verbose) {
   const std::vector<Cause> causes = find_causes(report);
   std::string text = "## hpcdiag: " + markdown_text(report.verdict.headline.text) + "\n\n";
   if (!report.run.command.empty()) text += markdown_code_block(command_text(report.run.command));
-  text += paragraph("Run", run_figures(report.run, report.steps)) + budget_markdown(report);
+  text += paragraph("Run", run_figures(report.run, report.steps)) + stack_groups_markdown(report) +
+          budget_markdown(report);
   const GateResult& gate = report.verdict.gate;
   // An incomplete run's reasons follow, one to a paragraph.
   const bool listed_below = gate.failures.empty() && !report.run.complete;

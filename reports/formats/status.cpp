@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <array>
 
+#include "analyzers/model/stack_groups.hpp"
 #include "analyzers/model/wording.hpp"
 #include "reports/json/json_text.hpp"
+#include "reports/json/rank_group_json.hpp"
 #include "reports/sections/section.hpp"
+#include "reports/text/rank_group_text.hpp"
 
 namespace hpcdiag::reports {
 
@@ -21,8 +24,6 @@ using State = JobStatus::State;
 constexpr size_t kGroupsInText = 24;
 constexpr auto kStateNames =
     std::to_array<const char*>({"starting", "running", "deadlocked", "silent", "ended"});
-constexpr auto kActivityNames = std::to_array<const char*>(
-    {"in-call", "polling", "outside-mpi", "finalized", "exited", "aborted", "unseen"});
 
 Report report_of_deadlocks(const JobStatus& status) {
   Report report;
@@ -30,32 +31,13 @@ Report report_of_deadlocks(const JobStatus& status) {
   return report;
 }
 
-std::string span_text(double shortest_s, double longest_s) {
-  const std::string shortest = duration_text(shortest_s);
-  const std::string longest = duration_text(longest_s);
-  return shortest == longest ? longest : shortest + " to " + longest;
-}
-
 std::string activity_text(const RankGroup& group) {
-  const std::string call = group.call + (group.site ? " at " + location_text(*group.site) : "");
   const std::string time = span_text(group.shortest_s, group.longest_s);
-  switch (group.activity) {
-    case Activity::kInCall:
-      return fmt::format("in {}, for {}", call, time);
-    case Activity::kPolling:
-      return fmt::format("polling with {}, for {}", call, time);
-    case Activity::kOutsideMpi:
-      return call.empty() ? "outside MPI" : fmt::format("outside MPI for {}, since {}", time, call);
-    case Activity::kFinalized:
-      return "past MPI_Finalize";
-    case Activity::kExited:
-      return call.empty() ? "ended" : "ended without MPI_Finalize, after " + call;
-    case Activity::kAborted:
-      return call.empty() ? "aborted" : "aborted in " + call;
-    case Activity::kUnseen:
-      break;
-  }
-  return "no record: not yet in MPI_Init, or on a node that does not share the folder";
+  if (group.activity == Activity::kInCall || group.activity == Activity::kPolling)
+    return fmt::format("{}, for {}", where_text(group), time);
+  if (group.activity != Activity::kOutsideMpi || group.call.empty()) return where_text(group);
+  return fmt::format("outside MPI for {}, since {}{}", time, group.call,
+                     group.site ? " at " + location_text(*group.site) : "");
 }
 
 std::string waiting_text(const RankGroup& group) {
@@ -78,6 +60,9 @@ std::string waiting_text(const RankGroup& group) {
 void write_group(const RankGroup& group, TextWriter& out) {
   const auto detail = [&out](std::string_view text) { out.write("  ").write(text).end_line(); };
   out.write(ranks_text(group.ranks) + ": ", Style::kStrong).write(activity_text(group)).end_line();
+  if (group.activity == Activity::kOutsideMpi && !group.call.empty() && !group.threads.empty())
+    detail(where_text(group));
+  for (const std::string& line : stack_lines(group)) detail(line);
   if (!group.waits_for.empty()) {
     detail(waiting_text(group));
   } else if (group.may_be_moving) {
@@ -95,30 +80,10 @@ std::string state_text(const JobStatus& status) {
   return kStateNames.at(static_cast<size_t>(status.state));
 }
 
-Value pair_json(const RankGroup::Pair& pair) {
-  return Value::Object{{"rank", pair.rank}, {"waits_for", or_null(pair.waits_for.text())}};
-}
-
-Value group_json(const RankGroup& group) {
-  const auto seconds = [&](double time) { return group.call.empty() ? Value() : Value(time); };
-  return Value::Object{{"ranks", group.ranks.text()},
-                       {"activity", kActivityNames.at(static_cast<size_t>(group.activity))},
-                       {"call", or_null(group.call)},
-                       {"site", group.site ? location_json(*group.site) : Value()},
-                       {"shortest_s", seconds(group.shortest_s)},
-                       {"longest_s", seconds(group.longest_s)},
-                       {"waits_for", or_null(group.waits_for.text())},
-                       {"first_ranks", list_json(group.first_pairs, pair_json)},
-                       {"any_will_do", group.any_will_do},
-                       {"may_be_moving", group.may_be_moving},
-                       {"other_thread_active", group.other_thread_active},
-                       {"in_callback", group.in_callback},
-                       {"silent", group.silent}};
-}
-
 Value world_json(const WorldStatus& world) {
   return Value::Object{{"size", world.size},
                        {"spawned", world.spawned},
+                       {"progress", progress_json(world.progress)},
                        {"groups", list_json(world.groups, group_json)}};
 }
 
@@ -147,12 +112,19 @@ std::string render_status_text(const JobStatus& status, const TextOptions& optio
                             plural(world.size, "rank")))
           .end_line();
     }
+    RankSet elsewhere;
     const size_t shown = std::min(world.groups.size(), kGroupsInText);
-    for (size_t at = 0; at < shown; ++at) write_group(world.groups[at], out);
+    for (const RankGroup& group : chief_groups(world.groups, shown, elsewhere))
+      write_group(group, out);
     if (shown < world.groups.size()) {
       out.write(fmt::format("... and {}, which --format json lists",
                             plural(world.groups.size() - shown, "more group")))
           .end_line();
+    }
+    if (const JobProgress& progress = world.progress; !progress.brief.empty()) {
+      out.paragraph();
+      out.summary_line("progress",
+                       progress.brief + (progress.reason.empty() ? "" : ": " + progress.reason));
     }
   }
   findings_section().write_text(report_of_deadlocks(status), out);

@@ -1,6 +1,5 @@
 """`status`, `--hang-timeout` and `--unbuffered` on live jobs. The samples cover each cause."""
 
-import json
 import os
 import signal
 import time
@@ -9,8 +8,10 @@ from pathlib import Path
 import pytest
 
 from support.source import line_of
+from support.status import groups, has_waited, status_when
 
 SOURCE = Path(__file__).parent / "programs" / "hangs.c"
+GROUP_HANGS = SOURCE.with_name("group_hangs.c")
 TIMEOUT = ("--hang-timeout", "0.3")
 HUNG = 124
 thorough = pytest.mark.applications
@@ -18,30 +19,6 @@ thorough = pytest.mark.applications
 
 def job(mpi, case, ranks=2):
     return mpi.launch(ranks, mpi.compile(SOURCE, "-pthread"), case)
-
-
-def status_when(hpcdiag, process, condition):
-    """The first status of the live job for which `condition` holds."""
-    seen = {}
-
-    def holds():
-        result = hpcdiag("status", "capture", "--format", "json")
-        seen.update(json.loads(result.stdout) if result.returncode == 0 else {})
-        return seen and condition(seen)
-
-    process.wait_until(holds)
-    return seen
-
-
-def groups(status):
-    return {group["ranks"]: group for world in status["worlds"] for group in world["groups"]}
-
-
-def has_waited(ranks, call, seconds):
-    def holds(status):
-        group = groups(status).get(ranks, {})
-        return group.get("call") == call and group["shortest_s"] > seconds
-    return holds
 
 
 def release(hpcdiag, process):
@@ -148,11 +125,61 @@ def test_work_between_polls_is_progress(case, mpi, hpcdiag):
 
 
 @thorough
-def test_stall_without_a_cycle_is_ended_after_a_long_wait(openmpi, hpcdiag):
-    recording = hpcdiag.run(job(openmpi, "window-lock"), *TIMEOUT, status=HUNG)
+def test_stall_without_a_cycle_is_ended_after_a_long_wait(mpich, hpcdiag):
+    recording = hpcdiag.run(job(mpich, "counts"), *TIMEOUT, status=HUNG)
     assert recording.result.seconds > 20
-    assert "rank 1: in MPI_Win_lock" in recording.result.stderr
+    assert "rank 1: in MPI_Allreduce" in recording.result.stderr
     assert recording.report.status("deadlock") == "not-evaluated"
+
+
+def deadlock_in(case, mpi, hpcdiag):
+    command = mpi.launch(2, mpi.compile(GROUP_HANGS), case)
+    report = hpcdiag.run(command, *TIMEOUT, status=HUNG).report
+    assert "deadlock" in report["verdict"]["text"]
+    assert report.finding("deadlock")["severity"] == "error"
+    return report.finding("deadlock")
+
+
+def test_odd_rank_comes_first_with_the_callers_of_this_call(mpich, hpcdiag):
+    finding = deadlock_in("error-path", mpich, hpcdiag)
+    assert finding["summary"].startswith("rank 1 is the odd one out")
+    assert finding["evidence"]["cycle"][0]["rank"] == 1
+    assert [frame["line"] for frame in finding["stack"][:2]] == [
+        line_of(GROUP_HANGS, "// the agreement"), line_of(GROUP_HANGS, "// the error path")]
+
+
+def test_skipped_collective_write_is_blamed(mpich, hpcdiag):
+    finding = deadlock_in("skipped-write", mpich, hpcdiag)
+    assert finding["summary"].startswith("rank 1 skipped the MPI_File_write_all")
+    assert finding["site"]["line"] == line_of(GROUP_HANGS, "// the write")
+
+
+@thorough
+@pytest.mark.parametrize("case, cause", [
+    ("nonblocking-roots", "collective-order"),
+    ("window-fence", "mixed"), ("window-free", "mixed"), ("window-wait", "window-synchronization"),
+    ("window-start", "window-synchronization"), ("window-lock", "window-synchronization")])
+def test_deadlock_among_a_group_is_ended(case, cause, mpi, hpcdiag):
+    assert deadlock_in(case, mpi, hpcdiag)["evidence"]["cause"] == cause
+
+
+@thorough
+def test_nonblocking_collectives_in_another_order(mpich, hpcdiag):
+    """Open MPI aborts on these."""
+    finding = deadlock_in("nonblocking-order", mpich, hpcdiag)
+    assert finding["evidence"]["cause"] == "collective-order"
+
+
+@thorough
+def test_persistent_collective_that_one_rank_does_not_start(mpich, hpcdiag):
+    assert "MPI_Allreduce_init" in " ".join(deadlock_in("persistent", mpich, hpcdiag)["notes"])
+
+
+@thorough
+def test_wait_for_a_rank_that_has_exited_is_ended(mpich, hpcdiag):
+    command = mpich.launch(2, "-disable-auto-cleanup", mpich.compile(GROUP_HANGS), "exit")
+    finding = hpcdiag.run(command, *TIMEOUT, status=HUNG).report.finding("deadlock")
+    assert finding["evidence"]["cause"] == "early-exit"
 
 
 @pytest.mark.parametrize("case, cause, severity", [
@@ -201,8 +228,19 @@ def test_cycle_beside_a_working_rank_is_shown_and_not_killed(openmpi, hpcdiag):
 @thorough
 def test_unbuffered_shows_what_small_messages_hide(mpi, hpcdiag):
     hpcdiag.run(job(mpi, "small-sends"), *TIMEOUT).check().expect(0)
-    recording = hpcdiag.run(job(mpi, "small-sends"), "--unbuffered", *TIMEOUT, status=HUNG)
-    assert "--unbuffered" in " ".join(recording.report.finding("deadlock")["notes"])
+    for option in ("--unbuffered", "--verify"):
+        recording = hpcdiag.run(job(mpi, "small-sends"), option, *TIMEOUT, status=HUNG)
+        assert option in " ".join(recording.report.finding("deadlock")["notes"])
+
+
+@thorough
+def test_library_that_relies_on_buffering_does_not_fail_the_user(mpi, hpcdiag):
+    source = SOURCE.with_name("unsafe_library.c")
+    library = mpi.compile(source, "-shared", "-fPIC", name="libscalapack.so")
+    command = mpi.launch(2, mpi.compile(source, "-DCALLER", str(library)))
+    hpcdiag.run(command, "--verify", *TIMEOUT).check().expect(0)
+    recording = hpcdiag.run(command, "--unbuffered", *TIMEOUT, status=HUNG)
+    assert recording.report.finding("deadlock")["severity"] == "warning"
 
 
 @pytest.mark.parametrize("value", ["0", "-1", "soon", "5m", "nan", "1e99"])

@@ -4,17 +4,16 @@
 
 #include "analyzers/framework/rule.hpp"
 #include "analyzers/model/wording.hpp"
+#include "analyzers/rules/shared/hung_job.hpp"
 #include "analyzers/studies/hangs/deadlocks.hpp"
 
 namespace hpcdiag::rules::deadlock {
 namespace {
 
-RuleResult judge(const hangs::Snapshot& snapshot) {
+RuleResult judge(const hangs::Snapshot& snapshot, const ending::Endings& endings) {
   RuleResult result;
   for (Finding& finding : hangs::find_deadlocks(snapshot)) {
-    // Stuck ranks spin, and more cores would not help them.
-    result.diagnoses.push_back(
-        {std::move(finding), "", {explains("oversubscription"), explains("spinning-waiters")}});
+    result.diagnoses.push_back(as_hang(std::move(finding), endings, Link::Match::kSharedRanks));
   }
   RankSet stopped;
   for (const auto& [step, world] : snapshot.worlds()) {

@@ -10,10 +10,6 @@ using State = Need::State;
 
 constexpr double kLongestLatencyS = 2;
 
-bool may_be_under_way(double bytes, double stalled_s) {
-  return stalled_s < kLongestLatencyS + bytes / kSlowestBytesPerSecond;
-}
-
 bool same_communicator(const Operation& a, const Operation& b) {
   return a.communicator == b.communicator || a.communicator == kUnknownCommunicator ||
          b.communicator == kUnknownCommunicator;
@@ -32,45 +28,11 @@ double bytes_between(const Operation& send, const Operation& receive) {
   return static_cast<double>(std::min(send.bytes, receive.bytes));
 }
 
-// These wait for other ranks, but on a window, whose members are not recorded.
-bool waits_on_window(const format::MpiFunction& function) {
-  const bool on_window = function.win != format::kAbsent ||
-                         (function.frees && function.frees.kind == format::ObjectKind::kWindow);
-  return on_window && function.nonlocal &&
-         (function.shape != format::Shape::kNone ||
-          function.action == format::Action::kAwaitOrigins);
-}
-
-void add(Peers& peers, int rank) {
-  peers.ranks.push_back(rank);
-  peers.set.add(rank);
-}
-
-uint64_t finished(const Rank& rank, uint32_t group, const std::string& function) {
-  const auto found = rank.finished_collectives.find({group, function});
-  return found == rank.finished_collectives.end() ? 0 : found->second;
-}
-
-// Whether `other` has not entered the collective, or entered another in its place.
-bool is_absent(const Rank& rank, const Rank& other, const Operation& collective) {
-  const Membership& theirs = other.communicators.at(collective.communicator);
-  const std::string& function = collective.call->function;
-  if (theirs.collectives < collective.number) return true;
-  if (theirs.collectives > collective.number) {
-    // `other` is further on, so it must have finished more calls of this function than `rank` has.
-    const bool counted = collective.call->traits().is_blocking_collective();
-    return collective.blocking && counted &&
-           finished(other, theirs.group, function) <= finished(rank, theirs.group, function);
-  }
-  if (theirs.latest && theirs.latest->function != function) return true;
-  return collective.blocking && !theirs.is_inter &&
-         std::any_of(other.posted.begin(), other.posted.end(), [&](const Operation& each) {
-           return each.kind == OperationKind::kCollective && each.blocking &&
-                  each.communicator == collective.communicator && each.peer != collective.peer;
-         });
-}
-
 }  // namespace
+
+bool may_be_under_way(double bytes, double stalled_s) {
+  return stalled_s < kLongestLatencyS + bytes / kSlowestBytesPerSecond;
+}
 
 Matcher::Matcher(const World& world, int size) : world_(world), size_(size) {
   for (const auto& [number, rank] : world.ranks) {
@@ -78,7 +40,7 @@ Matcher::Matcher(const World& world, int size) : world_(world), size_(size) {
       std::vector<int>& senders = senders_[receiver];
       if (senders.empty() || senders.back() != sender) senders.push_back(sender);
     };
-    for (const auto& [identity, membership] : rank.communicators) add(members_[identity], number);
+    for (const auto& [identity, membership] : rank.communicators) members_[identity].add(number);
     for (const auto& [peer, flow] : rank.flows) {
       if (flow.sent != 0) note_sender(peer);
     }
@@ -128,7 +90,7 @@ std::vector<int> Matcher::sources(int rank, const Operation& receive) const {
 const Peers* Matcher::one_peer(int rank) {
   if (rank < 0) return nullptr;
   Peers& peers = single_peers_[rank];
-  if (peers.ranks.empty()) add(peers, rank);
+  if (peers.ranks.empty()) peers.add(rank);
   return &peers;
 }
 
@@ -153,7 +115,7 @@ const Peers* Matcher::all_but_those_in(const std::string& function) {
     const bool inside = std::any_of(rank.waits.begin(), rank.waits.end(), [&](const Wait& wait) {
       return wait.call->function == function;
     });
-    if (!inside) add(entry->second, number);
+    if (!inside) entry->second.add(number);
   }
   return &entry->second;
 }
@@ -234,52 +196,8 @@ Need Matcher::receive_need(int rank, const Operation& receive) {
   return need;
 }
 
-Need Matcher::collective_need(int rank, const Operation& collective) {
-  const Peers* members = members_of(rank, collective.communicator);
-  const std::string& function = collective.call->function;
-  const format::MpiFunction& traits = collective.call->traits();
-  // Ranks may start persistent collectives in any order, so a start has no number to compare.
-  if (members == nullptr || traits.action == format::Action::kStart)
-    return {.operation = &collective};
-  const auto [entry, is_new] = collectives_.try_emplace(
-      {collective.communicator, collective.number, function, collective.peer});
-  auto& [absent, state] = entry->second;
-  const Rank& own = world_.ranks.at(rank);
-  if (is_new) {
-    for (const int member : members->ranks) {
-      if (member != rank && is_absent(own, world_.ranks.at(member), collective)) {
-        add(absent, member);
-      }
-    }
-    absent.needs_all = traits.synchronizes(/*moves_data=*/true);
-    state = absent.needs_all ? State::kOpen : State::kUnmatched;
-    const bool some_finalized = static_cast<int64_t>(members->ranks.size()) <
-                                own.communicators.at(collective.communicator).members;
-    if (absent.ranks.empty() && some_finalized && traits.is_blocking_collective() &&
-        traits.synchronizes(/*moves_data=*/false)) {
-      add(absent, world_.finalized.ranges().front().first);
-    }
-    if (absent.ranks.empty()) state = State::kMoving;
-  }
-  return {state, absent.ranks.empty() ? nullptr : &absent, &collective};
-}
-
-Need Matcher::need_without_operations(const Wait& wait) {
-  const std::string& function = wait.call->function;
-  if (wait.finalizes) {
-    const Peers* others = all_but_those_in(function);
-    outside_function_.at(function).needs_all = true;
-    return others->ranks.empty() ? Need{} : Need{State::kOpen, others};
-  }
-  if (!waits_on_window(wait.call->traits()) || wait.in_callback || world_.connected) return {};
-  const Peers* others = all_but_those_in(function);
-  const bool alone_in_it = others->ranks.size() + 1 == world_.ranks.size();
-  if (!alone_in_it || others->ranks.empty()) return {};
-  return {State::kUnmatched, others, nullptr, true};
-}
-
 std::vector<Need> Matcher::needs_of(int rank, const Wait& wait) {
-  if (wait.needs.empty()) return {need_without_operations(wait)};
+  if (wait.needs.empty()) return {need_without_operations(rank, wait)};
   std::vector<Need> needs;
   if (wait.needs_unknown) needs.emplace_back();
   for (const Operation& operation : wait.needs) {
@@ -290,6 +208,13 @@ std::vector<Need> Matcher::needs_of(int rank, const Wait& wait) {
     } else {
       needs.push_back(collective_need(rank, operation));
     }
+  }
+  // Beside a collective that can never end, those that all ranks have entered do not matter.
+  if (wait.needs_all && std::ranges::any_of(needs, &Need::mismatched)) {
+    std::erase_if(needs, [](const Need& need) {
+      return need.state == State::kMoving && need.operation != nullptr &&
+             need.operation->kind == OperationKind::kCollective;
+    });
   }
   return needs;
 }

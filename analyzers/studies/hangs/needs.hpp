@@ -10,11 +10,18 @@ namespace hpcdiag::hangs {
 // Between two ranks that both sit in MPI, data is taken to move at least this fast.
 inline constexpr double kSlowestBytesPerSecond = 1e6;
 
+bool may_be_under_way(double bytes, double stalled_s);
+
 // The ranks that could let an operation end. All that wait for the same ones share one list.
 struct Peers {
   std::vector<int> ranks;
   RankSet set;
   bool needs_all = false;  // else any one of them may do
+
+  void add(int rank) {
+    ranks.push_back(rank);
+    set.add(rank);
+  }
 };
 
 struct Need {
@@ -28,7 +35,8 @@ struct Need {
   State state = State::kMoving;
   const Peers* peers = nullptr;  // null if they are not known
   const Operation* operation = nullptr;
-  bool guessed = false;  // the peers were not recorded, so they are all the others
+  bool guessed = false;     // the peers were not recorded, so they are all the others
+  bool mismatched = false;  // one of them has entered another collective in its place
 };
 
 class Matcher {
@@ -48,6 +56,10 @@ class Matcher {
     int64_t messages = 0;
     double bytes = 0;
   };
+  struct Absence {
+    Peers peers;
+    bool mismatched = false;
+  };
   using CollectiveKey = std::tuple<uint64_t, uint64_t, std::string, int>;
 
   const Rank* find(int rank) const;
@@ -61,7 +73,10 @@ class Matcher {
   Need::State state_of_receive(int rank, int source, const Operation& receive) const;
   Need receive_need(int rank, const Operation& receive);
   Need collective_need(int rank, const Operation& collective);
-  Need need_without_operations(const Wait& wait);
+  Absence absent_from(int rank, const Peers& members, const Operation& collective) const;
+  Absence absent_from_start(int rank, const Peers& members, const Operation& start) const;
+  Need window_need(int rank, const Wait& wait);
+  Need need_without_operations(int rank, const Wait& wait);
 
   const World& world_;
   int size_;
@@ -70,7 +85,8 @@ class Matcher {
   std::map<std::pair<int, int>, std::vector<const Operation*>> posted_;  // by rank and peer
   std::map<int, Peers> single_peers_;
   std::map<std::string, Peers> outside_function_;
-  std::map<CollectiveKey, std::pair<Peers, Need::State>> collectives_;
+  std::map<CollectiveKey, Absence> collectives_;
+  std::map<std::pair<uint64_t, format::Action>, std::pair<Peers, double>> windows_;  // and bytes
 };
 
 }  // namespace hpcdiag::hangs

@@ -5,21 +5,12 @@
 
 #include "analyzers/capture/job_step.hpp"
 #include "analyzers/model/fields.hpp"
-#include "analyzers/symbols/symbols.hpp"
+#include "analyzers/studies/hangs/threads.hpp"
 
 namespace hpcdiag::hangs {
 
 // Seconds since 1970, the only clock that hosts share.
 double unix_seconds(const Process& process, uint64_t time_ns);
-
-struct BlamedCall {
-  std::string function;
-  Blame blame;
-
-  const format::MpiFunction& traits() const { return format::mpi_function(function); }
-  auto operator<=>(const BlamedCall&) const = default;
-};
-using CallPtr = std::shared_ptr<const BlamedCall>;
 
 inline constexpr uint64_t kUnknownCommunicator = 0;
 inline constexpr uint64_t kUnknownBytes = UINT64_MAX;
@@ -45,6 +36,20 @@ struct Wait {
   bool in_callback = false;    // it runs the job's own code, and so waits for nothing
   bool finalizes = false;      // the rank will make no MPI call after this one
   std::vector<Operation> needs;
+  uint64_t window = kUnknownCommunicator;  // of a one-sided call
+  uint64_t earlier_calls = 0;              // that have finished at its site
+  double longest_earlier_s = 0;
+};
+
+struct EnteredCollective {
+  uint64_t number = 0;
+  CallPtr call;
+  int root = format::kUnknownPeer;
+};
+
+struct PersistentCollective {
+  CallPtr init;
+  uint64_t starts = 0;
 };
 
 struct Membership {
@@ -53,6 +58,19 @@ struct Membership {
   uint32_t group = 0;
   int64_t members = 0;
   bool is_inter = false;
+  std::vector<EnteredCollective> recent = {};
+  std::map<uint64_t, PersistentCollective> persistent = {};  // by the number of the _init call
+
+  const EnteredCollective* entered(uint64_t number) const;
+};
+
+// A rank's finished one-sided calls, on all its windows.
+struct OneSided {
+  int64_t open_locks = 0;
+  uint64_t posts = 0;
+  uint64_t completes = 0;
+  CallPtr lock;                // the latest
+  double bytes_in_flight = 0;  // at most
 };
 
 // Point-to-point traffic with one peer.
@@ -66,10 +84,11 @@ struct Flow {
 
 struct Rank {
   enum class Life { kUnfinished, kExited, kAborted };
+  enum class Sends { kAsWritten, kUnbuffered, kVerified };  // by the option of that name
 
   Life life = Life::kUnfinished;
   bool finalizing = false;
-  bool unbuffered = false;
+  Sends sends = Sends::kAsWritten;
   bool runs_python = false;
   bool flows_are_partial = false;
   bool has_hidden_operations = false;
@@ -84,6 +103,8 @@ struct Rank {
   std::vector<Wait> waits;
   CallPtr last_call;  // when no thread waits
   double outside_s = 0;
+  Work work;
+  OneSided one_sided;
 
   std::vector<Operation> posted;  // blocking or not, and waited for or not
   std::map<uint64_t, Membership> communicators;
@@ -95,26 +116,33 @@ struct World {
   std::map<int, Rank> ranks;  // that have not returned from MPI_Finalize
   RankSet finalized;          // the ranks that have
   RankSet finalized_and_running;
+  std::map<int, std::vector<Thread>> without_mpi;  // those, or the ranks of a job that has no MPI
   bool connected = false;  // to another program, whose state is not known here
   double last_finalized = 0;
   double last_seen = 0;
 
   // When the first of `ranks` was last seen: the latest moment at which all their states are known.
   double common_moment() const;
+  // It has ended without MPI_Finalize, and the launcher has let the others go on.
+  bool has_left(const Rank& rank) const;
 };
 
 class Snapshot {
  public:
-  // Without `symbols`, calls have no place.
-  void visit(const Process& process, Symbols* symbols);
+  // Without `symbols`, calls have no place. `is_dead` is for a process that is known to be gone,
+  // though its record does not say so.
+  void visit(const Process& process, Symbols* symbols, bool is_dead = false);
   void merge(const Snapshot& other);
 
   const std::map<JobStep, World>& worlds() const { return worlds_; }
+  // The unfinished processes that use no MPI.
+  const World& others() const { return others_; }
 
  private:
   std::map<JobStep, World> worlds_;
-  std::map<BlamedCall, CallPtr> calls_;
-  HPCDIAG_FIELDS(worlds_, calls_)
+  World others_;
+  SharedCalls calls_;
+  HPCDIAG_FIELDS(worlds_, others_, calls_)
 };
 
 }  // namespace hpcdiag::hangs

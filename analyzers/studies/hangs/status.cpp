@@ -1,25 +1,23 @@
 #include "analyzers/studies/hangs/status.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
-#include <set>
+#include <climits>
+#include <csignal>
 
 #include "analyzers/capture/containers.hpp"
 #include "analyzers/capture/job.hpp"
 #include "analyzers/launch/secrets.hpp"
 #include "analyzers/studies/hangs/deadlocks.hpp"
+#include "analyzers/studies/hangs/groups.hpp"
 #include "analyzers/studies/hangs/wait_graph.hpp"
 
 namespace hpcdiag::hangs {
 namespace {
 
-using Activity = RankGroup::Activity;
-
-// A rank shows a sign of life several times a second, but a shared file system delays it.
-constexpr double kSilentS = 15;
-constexpr size_t kPairsListed = 4;
 constexpr double kPatiencePerTimeout = 10;
 constexpr double kLeastPatienceS = 20;
 
@@ -28,16 +26,33 @@ constexpr double kLeastPatienceS = 20;
 bool waits_outside_the_job(const Rank& rank) {
   return std::any_of(rank.waits.begin(), rank.waits.end(), [](const Wait& wait) {
     return wait.needs_unknown || wait.call->traits().category == format::CallCategory::kIo ||
-           std::any_of(wait.needs.begin(), wait.needs.end(),
-                       [](const Operation& need) { return need.peer == format::kUnknownPeer; });
+           std::any_of(wait.needs.begin(), wait.needs.end(), [](const Operation& need) {
+             return need.peer == format::kUnknownPeer ||
+                    need.call->traits().category == format::CallCategory::kIo;
+           });
   });
+}
+
+size_t ranks_left_in(const World& world) {
+  return std::ranges::count_if(world.ranks,
+                               [&](const auto& entry) { return !world.has_left(entry.second); });
+}
+
+// Some ranks have waited in MPI for the time, and the others have finished no call in it.
+bool is_held_up(const World& world, double timeout_s) {
+  bool some_wait = false;
+  for (const auto& [number, rank] : world.ranks) {
+    if (rank.work.quiet_s < timeout_s) return false;
+    some_wait = some_wait || rank.stalled_s >= timeout_s;
+  }
+  return some_wait;
 }
 
 // How long the world must have stalled to be hung; empty if no time is long enough.
 std::optional<double> hung_after_s(const World& world, int size, double timeout_s) {
   Matcher matcher(world, size);
   const auto all_stuck = [&](Certainty certainty) {
-    return find_stuck_ranks(world, matcher, certainty, timeout_s).size() == world.ranks.size();
+    return find_stuck_ranks(world, matcher, certainty, timeout_s).size() == ranks_left_in(world);
   };
   if (all_stuck(Certainty::kProven)) return timeout_s;
   if (world.connected) return std::nullopt;
@@ -55,6 +70,16 @@ double unix_now() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
+// After _exit or SIGKILL. A process that is only stopped, as by a debugger, may go on. The silence
+// guards against a pid from another namespace.
+bool is_dead(const Process& process, double silent_s) {
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  const format::ProcessRecord& info = process.info();
+  return !process.sealed() && unix_now() - unix_seconds(process, info.last_ns) > silent_s &&
+         gethostname(host.data(), HOST_NAME_MAX) == 0 && process.text(info.host) == host.data() &&
+         kill(static_cast<pid_t>(info.pid), 0) != 0 && errno == ESRCH;
+}
+
 struct Reading {
   Snapshot snapshot;
   uint64_t unreadable = 0;
@@ -63,6 +88,7 @@ struct Reading {
   double silent_s = kSilentS;  // longer where nodes copy their records seldom
 };
 
+// Without `symbols`, it is for the watch of a job that is known to be running.
 Reading read_capture(const CaptureIndex& index, Symbols* symbols) {
   Reading reading;
   reading.unreadable = index.newer.size() + index.damaged.size();
@@ -77,118 +103,14 @@ Reading read_capture(const CaptureIndex& index, Symbols* symbols) {
     if (symbols != nullptr && process.mpi_state() != format::MpiState::kFinalized) {
       symbols->resolve_all(process);
     }
-    reading.snapshot.visit(process, symbols);
+    reading.snapshot.visit(process, symbols,
+                           symbols == nullptr && is_dead(process, reading.silent_s));
     reading.newest =
         std::max(reading.newest.value_or(0), unix_seconds(process, process.info().last_ns));
     reading.all_sealed = reading.all_sealed && process.sealed();
   }
   return reading;
 }
-
-class Grouper {
- public:
-  Grouper(const World& world, int size) : world_(world), size_(size), matcher_(world, size) {}
-
-  std::vector<RankGroup> groups() {
-    RankSet seen = world_.finalized;
-    RankSet not_ended = world_.finalized_and_running;
-    for (const auto& [number, rank] : world_.ranks) {
-      seen.add(number);
-      not_ended.add(number);
-      if (rank.waits.empty()) add(number, rank, rank.last_call, rank.outside_s, {});
-      for (const Wait& wait : rank.waits) add_wait(number, rank, wait);
-    }
-    std::vector<RankGroup> groups;
-    for (auto& [key, group] : groups_) groups.push_back(std::move(group));
-    const auto add_plain = [&](Activity activity, const RankSet& ranks) {
-      if (ranks.empty()) return;
-      groups.emplace_back().ranks = ranks;
-      groups.back().activity = activity;
-    };
-    const RankSet unseen = seen.missing_below(size_);
-    not_ended.merge(unseen);
-    add_plain(Activity::kFinalized, world_.finalized_and_running);
-    add_plain(Activity::kExited, not_ended.missing_below(size_));
-    add_plain(Activity::kUnseen, unseen);
-    std::stable_sort(groups.begin(), groups.end(), [](const RankGroup& a, const RankGroup& b) {
-      return a.ranks.ranges().front().first < b.ranks.ranges().front().first;
-    });
-    return groups;
-  }
-
- private:
-  struct Key {
-    Activity activity = Activity::kOutsideMpi;
-    std::string call = {};
-    std::optional<Location> site = {};
-    bool any_will_do = false;
-    bool may_be_moving = false;
-    bool other_thread_active = false;
-    bool in_callback = false;
-    bool silent = false;
-    auto operator<=>(const Key&) const = default;
-  };
-
-  RankGroup& add(int number, const Rank& rank, const CallPtr& call, double seconds, Key key) {
-    if (rank.life == Rank::Life::kExited) key.activity = Activity::kExited;
-    if (rank.life == Rank::Life::kAborted) key.activity = Activity::kAborted;
-    if (call) key.call = call->function;
-    if (call && !call->blame.stack.empty()) key.site = call->blame.site;
-    key.silent =
-        rank.life == Rank::Life::kUnfinished && world_.last_seen - rank.last_seen > kSilentS;
-    const auto [entry, is_new] = groups_.try_emplace(key);
-    RankGroup& group = entry->second;
-    if (is_new) {
-      group.activity = key.activity;
-      group.call = key.call;
-      group.site = key.site;
-      group.shortest_s = seconds;
-      group.any_will_do = key.any_will_do;
-      group.may_be_moving = key.may_be_moving;
-      group.other_thread_active = key.other_thread_active;
-      group.in_callback = key.in_callback;
-      group.silent = key.silent;
-    }
-    group.ranks.add(number);
-    group.shortest_s = std::min(group.shortest_s, seconds);
-    group.longest_s = std::max(group.longest_s, seconds);
-    return group;
-  }
-
-  void add_wait(int number, const Rank& rank, const Wait& wait) {
-    std::vector<Need> needs = matcher_.needs_of(number, wait);
-    const bool some_open = std::any_of(needs.begin(), needs.end(), [](const Need& need) {
-      return need.state == Need::State::kOpen;
-    });
-    std::erase_if(needs, [&](const Need& need) {
-      return need.state == Need::State::kDone ||
-             (some_open && wait.needs_all && need.state != Need::State::kOpen);
-    });
-    Key key{.activity = wait.polling ? Activity::kPolling : Activity::kInCall,
-            .any_will_do = !wait.needs_all && needs.size() > 1,
-            .other_thread_active = rank.stalled_s >= kShortestStallS && rank.alone_s == 0,
-            .in_callback = wait.in_callback};
-    for (const Need& need : needs) {
-      if (need.operation == nullptr) continue;
-      key.any_will_do = key.any_will_do || need.operation->peer == format::kAnyPeer;
-      key.may_be_moving = key.may_be_moving || need.state == Need::State::kMoving;
-    }
-    RankGroup& group = add(number, rank, wait.call, wait.seconds, key);
-    const bool listed = group.first_pairs.size() < kPairsListed;
-    if (listed) group.first_pairs.push_back({number, {}});
-    for (const Need& need : needs) {
-      if (need.peers == nullptr) continue;
-      if (merged_.emplace(&group, need.peers).second) group.waits_for.merge(need.peers->set);
-      if (listed) group.first_pairs.back().waits_for.merge(need.peers->set);
-    }
-  }
-
-  const World& world_;
-  int size_;
-  Matcher matcher_;
-  std::map<Key, RankGroup> groups_;
-  std::set<std::pair<const RankGroup*, const Peers*>> merged_;
-};
 
 void add_worlds(const Snapshot& snapshot, double now, JobStatus& status) {
   double newest = 0;
@@ -198,7 +120,7 @@ void add_worlds(const Snapshot& snapshot, double now, JobStatus& status) {
       ++status.finished_worlds;
       continue;
     }
-    status.worlds.push_back({step.size, step.spawned, Grouper(world, step.size).groups()});
+    status.worlds.push_back(describe_world(world, step, Grouping::kByStackAndPeers));
     for (const auto& [number, rank] : world.ranks) {
       if (rank.life != Rank::Life::kUnfinished) continue;
       status.oldest_age_s = std::max(status.oldest_age_s.value_or(0), now - rank.last_seen);
@@ -269,17 +191,22 @@ HangDetector::State HangDetector::look() {
   for (const auto& [step, world] : reading.snapshot.worlds()) {
     const bool is_remnant = reading.newest.value_or(0) - world.last_seen > reading.silent_s;
     if (is_remnant) continue;
-    if (!world.finalized_and_running.empty()) return State::kAlive;
-    if (world.ranks.empty()) continue;
+    const auto alive = [&, &world = world] {
+      return is_held_up(world, timeout_s_) ? State::kHeldUp : State::kAlive;
+    };
+    if (!world.finalized_and_running.empty()) return alive();
+    if (ranks_left_in(world) == 0) continue;
     for (const auto& [number, rank] : world.ranks) {
-      if (rank.stalled_s < timeout_s_) return State::kAlive;
+      if (world.has_left(rank)) continue;
+      if (rank.stalled_s < timeout_s_) return alive();
       sightings[{step, number}] = {rank.progress, rank.last_seen};
     }
     all_seen =
         all_seen && world.ranks.size() + world.finalized.size() == static_cast<size_t>(step.size);
     const std::optional<double> needed_s = hung_after_s(world, step.size, timeout_s_);
-    all_hung = all_hung && needed_s && std::ranges::all_of(world.ranks, [&](const auto& entry) {
-                 return entry.second.alone_s >= *needed_s;
+    all_hung = all_hung && needed_s &&
+               std::ranges::all_of(world.ranks, [&, &world = world](const auto& entry) {
+                 return world.has_left(entry.second) || entry.second.alone_s >= *needed_s;
                });
     stalled_s_ = std::max(stalled_s_, needed_s.value_or(0));
   }

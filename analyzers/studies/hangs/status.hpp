@@ -16,6 +16,7 @@ class HangDetector {
  public:
   enum class State {
     kAlive,
+    kHeldUp,     // ranks have waited for the time for one that is not in MPI
     kUndecided,  // every rank has sat in MPI for the time, but may yet go on
     kHung,       // they wait for each other, or have sat for longer than any transfer takes
   };

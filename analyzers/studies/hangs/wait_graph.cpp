@@ -61,6 +61,7 @@ class Search {
     for (const auto& [number, rank] : world_.ranks) rank_nodes_[number] = graph_.add_any();
     for (const auto& [number, rank] : world_.ranks) {
       const Graph::Node node = rank_nodes_[number];
+      if (world_.has_left(rank)) continue;
       if (rank.waits.empty() || rank.last_seen - rank.alone_s > stalled_since_) {
         graph_.connect(free_, node);
         continue;

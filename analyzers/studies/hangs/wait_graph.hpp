@@ -13,7 +13,7 @@ inline constexpr double kShortestStallS = 0.3;
 struct Blocked {
   const Wait* wait = nullptr;
   Need need;
-  int peer = 0;  // a stuck or finalized rank among those that it waits for
+  int peer = 0;  // a stuck, finalized or exited rank among those that it waits for
 };
 
 enum class Certainty {

@@ -6,6 +6,7 @@
 
 #include "libprobe/base/clock.hpp"
 #include "libprobe/collectors/profile/core_speed.hpp"
+#include "libprobe/collectors/profile/current_stacks.hpp"
 #include "libprobe/collectors/profile/processor.hpp"
 #include "libprobe/collectors/profile/timers.hpp"
 #include "libprobe/format/launch.hpp"
@@ -38,6 +39,7 @@ void store_totals() {
 void sample_and_store(void* /*unused*/) {
   const uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
   sample_sleeping_threads();
+  store_current_stacks();
   const uint64_t now = process_record().last_ns;
   const uint64_t interval = std::min((now - process_record().start_ns) / kRunPerStoringInterval,
                                      kLongestStoringIntervalNs);

@@ -2,14 +2,16 @@
 // thread is found blocked, the sleep since the last such time goes to that place.
 #include "libprobe/collectors/profile/sleep.hpp"
 
+#include <pthread.h>
+
 #include <bit>
-#include <charconv>
 #include <cstdio>
 #include <optional>
 #include <utility>
 
 #include "libprobe/base/clock.hpp"
 #include "libprobe/collectors/profile/timers.hpp"
+#include "libprobe/stacks/python.hpp"
 
 namespace hpcdiag::probe::profile {
 namespace {
@@ -28,22 +30,9 @@ std::string_view read_task_file(SampledFile& file, pid_t tid, const char* name,
   return tid == getpid() ? file.read(path.data(), buffer) : read_file(path.data(), buffer);
 }
 
-uintptr_t take_last_address(std::string_view& text) {
-  const size_t at = text.rfind(" 0x");
-  if (at == std::string_view::npos) return 0;
-  uintptr_t address = 0;
-  std::from_chars(text.data() + at + 3, text.data() + text.size(), address, 16);
-  text.remove_suffix(text.size() - at);
-  return address;
-}
-
-// The file is "running", or ends in the stack pointer and the instruction.
-std::optional<Interrupted> blocked_at(Sleep& sleep) {
+std::optional<BlockedCall> blocked_call(Sleep& sleep) {
   std::array<char, 256> buffer;
-  std::string_view text = read_task_file(sleep.system_call, sleep.tid, "syscall", buffer);
-  const uintptr_t instruction = take_last_address(text);
-  if (instruction == 0) return std::nullopt;
-  return Interrupted{instruction, take_last_address(text), 0};
+  return BlockedCall::parse(read_task_file(sleep.system_call, sleep.tid, "syscall", buffer));
 }
 
 // Its sleep that has not been charged yet, which now counts as charged.
@@ -75,18 +64,40 @@ ThreadContext copy_of(const ThreadContext* context, MemoryReader& memory) {
   return std::bit_cast<ThreadContext>(words);
 }
 
+// A thread that blocks before its first sample has not told its PyThreadState. CPython keeps that
+// under a pthread key, and so at the same place in every thread's descriptor.
+uintptr_t python_state_of(const SampledThread& thread, MemoryReader& memory) {
+  constexpr uintptr_t kDescriptorBytes = 2048;
+  static uintptr_t from_context = 0;
+  if (thread.python_state != 0 || !python::is_started) return thread.python_state;
+  const uintptr_t descriptor = pthread_self() - reinterpret_cast<uintptr_t>(&thread_context);
+  for (const SampledThread* other = all_sampled_threads(); other != nullptr && from_context == 0;
+       other = other->next) {
+    const uintptr_t state = other->python_state;
+    const auto context = reinterpret_cast<uintptr_t>(other->context.load());
+    for (uintptr_t at = 0; state != 0 && at < kDescriptorBytes; at += sizeof state) {
+      if (memory.read(context + descriptor + at) == state) from_context = descriptor + at;
+    }
+  }
+  const auto context = reinterpret_cast<uintptr_t>(thread.context.load());
+  return from_context == 0 ? 0 : memory.read(context + from_context);
+}
+
 void sample_if_blocked(SampledThread& thread, uint64_t now, uint64_t interval_ns) {
-  static MemoryReader::Copies copies;
   Sleep& sleep = thread.sleep;
-  const std::optional<Interrupted> at = blocked_at(sleep);
-  if (!at) return;
-  MemoryReader memory(copies);
-  memory.read(at->stack_pointer);
+  const std::optional<BlockedCall> call = blocked_call(sleep);
+  if (!call) return;
+  const Interrupted at{call->instruction, call->stack_pointer, 0};
+  MemoryReader memory(samplers_copies());
+  const uintptr_t python_state = python_state_of(thread, memory);
+  memory.read(at.stack_pointer);
   const ThreadContext context = copy_of(thread.context, memory);
   // What was read is only good if the thread has not run meanwhile.
   if (thread_cpu_ns(sleep.tid) != sleep.cpu_ns) return;
   Sample sample(sleep.tid == getpid());
-  describe(sample, {*at, context, thread.python_state, false}, memory);
+  describe(sample, {at, context, python_state, false}, memory);
+  if (sample.depth != 0) sleep.call = call;
+  sleep.blocked.set(sample, context);
   const uint64_t asleep_ns = take_sleep(thread, now);
   sample.record.asleep_ns = std::min(asleep_ns, kMostIntervalsPerPlace * interval_ns);
   add_without_path(sleep.tid, asleep_ns - sample.record.asleep_ns);
@@ -116,6 +127,7 @@ void look_at(SampledThread& thread, pid_t tid, uint64_t since_ns) {
     return add_to(*sleep.place, amounts);
   }
   sleep.place = nullptr;
+  sleep.call.reset();
   if (since_ns == 0 || is_last_sample()) {
     // The sampler starts in MPI_Init at the latest. At its end the main thread waits for it.
     add_without_path(tid, take_sleep(thread, now), since_ns == 0);
@@ -125,6 +137,30 @@ void look_at(SampledThread& thread, pid_t tid, uint64_t since_ns) {
 }
 
 }  // namespace
+
+MemoryReader::Copies& samplers_copies() {
+  static MemoryReader::Copies copies;
+  return copies;
+}
+
+bool sight_in_mpi(const SampledThread& thread, Sighting& seen) {
+  MemoryReader memory(samplers_copies());
+  const ThreadContext context = copy_of(thread.context, memory);
+  if (context.mpi_call == nullptr || context.mpi_record == nullptr) return false;
+  const format::MpiThreadRecord& mpi = *context.mpi_record;
+  const uint64_t progress = observe(mpi.progress);
+  const uint32_t site = observe(mpi.current_site);
+  const uintptr_t frame = observe(context.mpi_call->frame);
+  if (site == format::kNoIndex || frame == 0) return false;
+  const uintptr_t python_state = python_state_of(thread, memory);
+  MemoryReader stack(samplers_copies());
+  Sample sample(false);
+  describe(sample, {{stack.read(frame - sizeof frame) - 1, frame, 0}, context, python_state, false},
+           stack);
+  seen = {site, format::Activity::kInMpi, context.openmp, progress, sample.depth, sample.path};
+  return sample.depth != 0 && observe(mpi.progress) == progress && observe(mpi.polls) == 0 &&
+         observe(mpi.current_site) == site;
+}
 
 void sample_sleeping_threads() {
   static uint64_t since_ns = 0;

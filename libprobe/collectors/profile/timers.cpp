@@ -139,6 +139,7 @@ void take_sample(SampledThread& thread, const ucontext_t& context, bool in_probe
     sample.depth = 0;
   }
   weigh(sample.record, thread, origin);
+  thread.running.set(sample, thread_context);
   const bool computes = sample.depth > 0 && sample.record.kernel_ns == 0 &&
                         sample.record.activity != format::Activity::kInMpi;
   if (computes && works_on_subnormals(context, memory)) {

@@ -26,6 +26,7 @@ struct SampledThread {
   // Page faults wait here for a sample that finds the thread in one.
   std::atomic<uint64_t> unplaced_faults{0};
   std::atomic<uint64_t> unplaced_major_faults{0};
+  LatestSighting running;
   Sleep sleep;
   SampledThread* next = nullptr;
 

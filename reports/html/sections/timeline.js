@@ -82,7 +82,7 @@ registerFindingPlot([
   "aborted", "collective-mismatch", "crash",
   "buffer-in-use", "buffer-mismatch",
   "deadlock", "late-receiver", "late-sender", "launcher-mismatch", "load-imbalance", "message-flood", "missing-finalize",
-  "no-progress", "redundant-barrier", "rma-misuse", "serial-phase", "small-messages", "unmatched-message",
+  "no-progress", "redundant-barrier", "rma-misuse", "serial-phase", "small-messages", "stuck-rank", "unmatched-message",
   "message-mismatch", "message-race",
   "invalid-argument", "mpi-error",
 ], callsInTime);

@@ -88,14 +88,9 @@ static void hung_cases(void) {
     int key;
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, receive_in_callback, &key, NULL);
     MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
-  } else if (is("window-lock")) {
-    MPI_Win window;
-    int* base;
-    MPI_Win_allocate(sizeof *base, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &window);
-    if (rank == 0) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
-    MPI_Barrier(MPI_COMM_WORLD);
-    if (rank == 1) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
-    MPI_Barrier(MPI_COMM_WORLD);
+  } else if (is("counts")) {
+    MPI_Allreduce(MPI_IN_PLACE, &value, rank, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    if (rank == 0) receive(1, MPI_COMM_WORLD);
 #if MPI_VERSION >= 4
   } else if (is("exchange")) {
     MPI_Isendrecv(&other_value, 1, MPI_INT, MPI_PROC_NULL, 0, &value, 1, MPI_INT, 1 - rank, 0,

@@ -136,7 +136,7 @@ JobEnvironment RecordingOptions::environment() const {
   if (no_stacks) environment.set(format::kStacksVariable, format::kNoStacks);
   set_staging(staging.value_or(variable(format::kStagingVariable)), environment);
   if (timeline) set_timeline(*timeline, environment);
-  if (unbuffered || verify) environment.set(format::kUnbufferedVariable, "1");
+  if (unbuffered) environment.set(format::kUnbufferedVariable, "1");
   if (verify) environment.set(format::kVerifyVariable, "1");
   return environment;
 }

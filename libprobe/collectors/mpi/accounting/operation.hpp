@@ -19,7 +19,7 @@ Operation operation_of(auto arguments, const Envelope& envelope, uint64_t bytes)
       !arguments.is_proc_null(spec.source) && !arguments.is_proc_null(spec.target))
     flags |= kActiveReceive;
   if (spec.dest != kAbsent && spec.source != kAbsent) flags |= kExchanges;
-  if (spec.is_collective_on_comm()) {
+  if (is_numbered_collective(spec)) {
     flags |= kJoinsCollective;
   } else if (envelope.source != format::kNoPeer) {
     flags |=
@@ -54,7 +54,9 @@ inline PendingOperation pending_of(const Operation& operation, uint32_t site) {
       receives ? format::OperationKind::kReceive : format::OperationKind::kSend};
   if ((operation.flags & kJoinsCollective) != 0 && envelope.communicator != nullptr) {
     record.kind = format::OperationKind::kCollective;
-    record.tag = static_cast<int32_t>(envelope.communicator->collectives());
+    // A persistent collective keeps the number of its _init call as its tag.
+    if ((operation.flags & kStarted) == 0)
+      record.tag = static_cast<int32_t>(envelope.communicator->collectives());
   }
   return {record, operation.flags, envelope.communicator};
 }

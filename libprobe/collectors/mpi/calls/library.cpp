@@ -88,7 +88,7 @@ void record_library(const Library& mpi) {
     first.abi = found.name;
     first.world_rank = -1;
     first.world_size = -1;
-    first.unbuffered = sends_are_unbuffered() ? 1 : 0;
+    first.unbuffered = is_switched_on(format::kUnbufferedVariable) ? 1 : 0;
     first.checks = is_switched_on(format::kVerifyVariable) ? format::MpiChecks::kVerify
                                                            : format::MpiChecks::kDefault;
     first.library = store_text(version);
@@ -145,10 +145,6 @@ HPCDIAG_COLLECTOR kMpi{.finish = at_exit, .job_unloads = before_dlclose, .is_in_
                        }};
 
 }  // namespace
-
-bool sends_are_unbuffered() {
-  return is_switched_on(format::kUnbufferedVariable);
-}
 
 bool register_library(const void* mpi) {
   const void* first = nullptr;

@@ -10,8 +10,6 @@ namespace hpcdiag::probe::mpi {
 // from then on. False if the process has used another MPI before.
 bool register_library(const void* mpi);
 
-bool sends_are_unbuffered();
-
 // Catches up with an MPI_Init that did not come through the probe.
 void notice_initialization();
 

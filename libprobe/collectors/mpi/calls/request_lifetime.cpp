@@ -2,6 +2,8 @@
 
 #include "libprobe/collectors/mpi/calls/library.hpp"
 #include "libprobe/collectors/mpi/checks/messages.hpp"
+#include "libprobe/format/stalls.hpp"
+#include "libprobe/writer/table.hpp"
 
 namespace hpcdiag::probe::mpi {
 namespace {
@@ -12,6 +14,7 @@ using format::OriginRecord;
 struct StoredOperation {
   Operation operation;
   StoredOperation* next_unused = nullptr;
+  format::MpiPersistentCollectiveRecord* collective = nullptr;  // kept when this is reused
 };
 
 SpinLock stored_lock{LockLevel::kTable};
@@ -24,6 +27,21 @@ StoredOperation* store_operation(const Operation& operation) {
   free_list = stored->next_unused;
   stored->operation = operation;
   return stored;
+}
+
+bool joins_collective(const StoredOperation* stored) {
+  return stored != nullptr && (stored->operation.flags & kJoinsCollective) != 0 &&
+         stored->operation.envelope.communicator != nullptr;
+}
+
+void record_persistent_collective(StoredOperation& stored, uint32_t site) {
+  using Record = format::MpiPersistentCollectiveRecord;
+  Envelope& envelope = stored.operation.envelope;
+  const format::MpiCommunicatorRecord& on = envelope.communicator->record();
+  envelope.tag = static_cast<int32_t>(on.collectives);
+  if (stored.collective == nullptr)
+    stored.collective = Table<Record>::append({}, format::Evidence::kWaits).record;
+  *stored.collective = {on.identity, on.collectives, 0, site, 0};
 }
 
 void release_operation(StoredOperation* stored) {
@@ -182,7 +200,9 @@ void count_unseen_request() {
 
 void begin_persistent(Thread& thread, Site& site, Handle handle, const void* variable,
                       const Operation& operation) {
-  track_persistent(thread, site, handle, variable, store_operation(operation));
+  StoredOperation* stored = store_operation(operation);
+  if (joins_collective(stored)) record_persistent_collective(*stored, site.index());
+  track_persistent(thread, site, handle, variable, stored);
 }
 
 uint64_t start_persistent(Thread& thread, Site& site, const ObjectRef& request, Handle handle_now,
@@ -198,6 +218,7 @@ uint64_t start_persistent(Thread& thread, Site& site, const ObjectRef& request, 
   Operation operation = stored == nullptr ? Operation{} : stored->operation;
   operation.flags |= kStarted;
   messages::started(request.handle, handle_now, operation.flags);
+  if (joins_collective(stored)) add(stored->collective->starts, 1);
   count_sent(site, operation.envelope, operation.bytes, ticks, trace);
   begin_request(thread, site, request.variable, handle_now, operation);
   return operation.bytes;

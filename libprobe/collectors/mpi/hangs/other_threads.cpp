@@ -8,8 +8,9 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
-#include <cstdlib>
+#include <utility>
 
+#include "libprobe/base/blocked_call.hpp"
 #include "libprobe/base/clock.hpp"
 #include "libprobe/base/folder.hpp"
 #include "libprobe/base/locks.hpp"
@@ -65,17 +66,18 @@ bool is_in_shared_memory(uint64_t address) {
   return (entry & kSharedPage) != 0;
 }
 
+std::optional<BlockedCall> blocked_call(uint32_t tid) {
+  std::array<char, 256> buffer{};
+  return BlockedCall::parse(read_thread_file(tid, "syscall", buffer));
+}
+
 // Whether the thread is blocked, with no timeout, on a futex that no other process can wake.
 bool waits_for_own_threads(uint32_t tid) {
-  // The file holds the number of the system call that the thread is in, then its arguments.
-  std::array<char, 256> buffer{};
-  std::string_view words = read_thread_file(tid, "syscall", buffer);
-  std::string_view number = take_until(words, ' ');
-  if (take_number(number) != SYS_futex) return false;
-  std::array<uint64_t, 4> arguments{};
-  for (uint64_t& argument : arguments)
-    argument = std::strtoull(take_until(words, ' ').data(), nullptr, 16);
-  const auto [address, operation, value, timeout] = arguments;
+  const std::optional<BlockedCall> call = blocked_call(tid);
+  if (!call || call->number != SYS_futex) return false;
+  const uint64_t address = call->arguments[0];
+  const uint64_t operation = call->arguments[1];
+  const uint64_t timeout = call->arguments[3];
   return timeout == 0 && ((operation & FUTEX_PRIVATE_FLAG) != 0 || !is_in_shared_memory(address));
 }
 
@@ -106,6 +108,19 @@ bool another_thread_may_act(std::span<const uint32_t> waiting) {
            tid == static_cast<uint32_t>(sampler_thread_id()) || library_threads.contains(tid) ||
            waits_for_own_threads(tid) || belongs_to_cuda_driver(tid);
   });
+}
+
+// The kernel adds to read_bytes and write_bytes during a long call, and to the others after it.
+bool works_on_files(uint32_t tid, uint64_t& moved_bytes) {
+  std::array<char, 512> buffer{};
+  uint64_t bytes = 0;
+  for (std::string_view lines = read_thread_file(tid, "io", buffer); !lines.empty();) {
+    std::string_view line = take_until(lines, '\n');
+    if (!line.starts_with("sysc")) bytes += take_number(line);
+  }
+  const std::optional<BlockedCall> call = blocked_call(tid);
+  return std::exchange(moved_bytes, bytes) != bytes ||
+         (call && (call->descriptor() || call->path() != 0));
 }
 
 uint64_t sleeps_of(uint32_t tid) {

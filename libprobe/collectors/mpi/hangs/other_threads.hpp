@@ -14,6 +14,9 @@ void after_library_started_threads();
 // thread of this process wakes it.
 bool another_thread_may_act(std::span<const uint32_t> waiting);
 
+// Whether the thread is blocked on a file, or has read or written since `moved_bytes` was last set.
+bool works_on_files(uint32_t tid, uint64_t& moved_bytes);
+
 // How often the thread has gone to sleep.
 uint64_t sleeps_of(uint32_t tid);
 

@@ -65,9 +65,26 @@ template <class T>
   for (size_t word = 0; word < sizeof from / sizeof(AnyWord); ++word) target[word] = source[word];
 }
 
+bool uses_mpi_io() {
+  bool found = false;
+  Table<format::MpiSiteRecord>::for_each([&found](const format::MpiSiteRecord& site) {
+    found = found || site.category == format::CallCategory::kIo;
+  });
+  return found;
+}
+
+// A wait may be for a nonblocking read or write.
+bool may_access_file(uint32_t site) {
+  const auto* call = Table<format::MpiSiteRecord>::at(site);
+  return call != nullptr &&
+         (call->category == format::CallCategory::kIo ||
+          (call->category == format::CallCategory::kCompletion && uses_mpi_io()));
+}
+
 class WatchedThread {
  public:
   const MpiThreadRecord* record = nullptr;
+  bool in_file_call = false;  // as of the latest check
 
   void forget() {
     window_ = {};
@@ -85,8 +102,10 @@ class WatchedThread {
     }
     if (observe(record->callback_state) % 2 != 0) return Waiting::kNo;
     if (polling_) return Waiting::kPolling;
-    const bool inside = observe(record->current_site) != format::kNoIndex;
-    return inside && !polled ? Waiting::kInCall : Waiting::kNo;
+    const uint32_t site = observe(record->current_site);
+    in_file_call = may_access_file(site);
+    if (in_file_call && works_on_files(observe(record->tid), file_bytes_)) return Waiting::kNo;
+    return site != format::kNoIndex && !polled ? Waiting::kInCall : Waiting::kNo;
   }
 
   void publish_state(Waiting waiting) {
@@ -123,6 +142,7 @@ class WatchedThread {
   format::MpiStalledThreadRecord* published_ = nullptr;
   Activity window_;
   uint64_t polls_ = 0;
+  uint64_t file_bytes_ = 0;
   bool polling_ = false;
 };
 
@@ -173,7 +193,8 @@ void extend_stall(const format::MpiRecord& mpi, uint64_t now) {
     if (waiting != thread.published_state()) end_stall();
     thread.publish_state(waiting);
     if (waiting != Waiting::kNo) waiting_threads[count++] = observe(thread.record->tid);
-    others_matter = others_matter || waiting == Waiting::kPolling;
+    // MPI-IO may have started a thread for asynchronous transfers.
+    others_matter = others_matter || waiting == Waiting::kPolling || thread.in_file_call;
   }
   if (count == 0) return;
   // The first check that finds the threads blocked cannot know for how long they have been.

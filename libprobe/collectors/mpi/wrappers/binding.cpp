@@ -7,6 +7,7 @@
 #include "libprobe/base/hash_map.hpp"
 #include "libprobe/collectors/mpi/abi/definitions.hpp"
 #include "libprobe/collectors/mpi/calls/library.hpp"
+#include "libprobe/collectors/mpi/wrappers/unbuffered.hpp"
 #include "libprobe/loader/lookup_scope.hpp"
 #include "libprobe/loader/modules.hpp"
 #include "libprobe/loader/weak_references.hpp"
@@ -108,7 +109,7 @@ void resolve(const Entry& entry, const void* caller, Binding& binding) {
   }
   if (binding.route == Route::kFromFortran) list_fortran_libraries(binding.fortran_libraries);
   Library(binding.function).keep_loaded();  // cached calls do not check for unloading
-  if (entry.synchronous_symbol == nullptr || !recording() || !sends_are_unbuffered()) return;
+  if (entry.synchronous_symbol == nullptr || !recording() || !sends_synchronously(caller)) return;
   if (void* synchronous = LookupScope(binding.function).find(entry.synchronous_symbol))
     binding.function = synchronous;
 }
