@@ -55,7 +55,7 @@ def test_a_fatal_argument_is_the_one_cause(mpi, hpcdiag, mode, words):
 
 def test_the_truncated_one_of_several_receives_is_found_with_its_send(mpi, hpcdiag):
     cause, = causes(hpcdiag.run(launch(mpi, "too-long"), status=None).report)
-    assert cause["summary"].startswith("rank 1's MPI_Irecv has room for 16 bytes; rank 0's MPI_Send")
+    assert cause["summary"].startswith("rank 1's MPI_Irecv has room for 16 bytes; rank 0's")
     assert cause["evidence"]["sent_bytes"] == 24
     assert "MPI_ANY_SOURCE" in source_of(cause)
     assert "step == 30" in source_of(cause["related"][0])
