@@ -179,7 +179,9 @@ static void too_long_for_one_of_two(void) {
 int main(int argc, char** argv) {
   const char* mode = argv[1];
   int provided;
-  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
+  // With threads, Open MPI 4.1's MPI_Waitall can spin for ever on a request that has failed.
+  const int level = strcmp(mode, "invalid") == 0 ? MPI_THREAD_FUNNELED : MPI_THREAD_SINGLE;
+  MPI_Init_thread(&argc, &argv, level, &provided);
   MPI_Comm_rank(WORLD, &rank);
   if (strcmp(mode, "invalid") == 0) invalid();
   if (strcmp(mode, "valid") == 0) valid_buffers(), valid_handles();
