@@ -128,7 +128,7 @@ def test_work_between_polls_is_progress(case, mpi, hpcdiag):
 def test_stall_without_a_cycle_is_ended_after_a_long_wait(mpich, hpcdiag):
     recording = hpcdiag.run(job(mpich, "counts"), *TIMEOUT, status=HUNG)
     assert recording.result.seconds > 20
-    assert "rank 1: in MPI_Allreduce" in recording.result.stderr
+    assert "ranks 0-1: in MPI_Allreduce" in recording.result.stderr
     assert recording.report.status("deadlock") == "not-evaluated"
 
 

@@ -90,7 +90,6 @@ static void hung_cases(void) {
     MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
   } else if (is("counts")) {
     MPI_Allreduce(MPI_IN_PLACE, &value, rank, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-    if (rank == 0) receive(1, MPI_COMM_WORLD);
 #if MPI_VERSION >= 4
   } else if (is("exchange")) {
     MPI_Isendrecv(&other_value, 1, MPI_INT, MPI_PROC_NULL, 0, &value, 1, MPI_INT, 1 - rank, 0,
