@@ -17,6 +17,7 @@ struct Topic {
 std::vector<Topic> topics_of(const RunSummary& run) {
   const bool has_peers = run.uses_mpi && run.ranks > 1;
   return {{"MPI errors", "unmatched-message", run.uses_mpi},
+          {"misused MPI buffers (--verify)", "buffer-in-use", run.uses_mpi},
           {"leaked handles", "handle-leak", run.uses_mpi || run.uses_cuda},
           {"growing memory", "memory-growth", true},
           {"waiting ranks", "load-imbalance", has_peers},

@@ -25,7 +25,7 @@ jobs:
       - name: Build
         run: mpicc -g -O2 app.c -o app
       - name: Run
-        run: hpcdiag run -o capture --check -- mpirun -n 2 --oversubscribe ./app
+        run: hpcdiag run -o capture --verify --check -- mpirun -n 2 --oversubscribe ./app
       - name: Report
         if: always()
         run: |

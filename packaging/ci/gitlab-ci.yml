@@ -12,7 +12,7 @@ hpcdiag:
     - apt-get install -y /tmp/hpcdiag.deb
   script:
     - mpicc -g -O2 app.c -o app
-    - hpcdiag run -o capture --check -- mpirun -n 2 --oversubscribe ./app
+    - hpcdiag run -o capture --verify --check -- mpirun -n 2 --oversubscribe ./app
   after_script:
     - hpcdiag report capture --format junit -o hpcdiag.xml
   artifacts:

@@ -6,4 +6,4 @@
 #
 # Ends with the program's status if that fails, and otherwise with that of `hpcdiag check`. After a
 # time limit, `hpcdiag report hpcdiag-JOBID` still says where each rank was.
-exec hpcdiag run -o "hpcdiag-$SLURM_JOB_ID" --check -- srun "$@"
+exec hpcdiag run -o "hpcdiag-$SLURM_JOB_ID" --verify --check -- srun "$@"

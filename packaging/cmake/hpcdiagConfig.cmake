@@ -12,20 +12,23 @@ if(NOT TARGET hpcdiag::hpcdiag)
                         INTERFACE_LINK_LIBRARIES "${CMAKE_DL_LIBS}")
 endif()
 
-# hpcdiag_add_test(NAME <name> COMMAND <word>... [FAIL_ON <item>...] [BASELINE <file>]
+# hpcdiag_add_test(NAME <name> COMMAND <word>... [VERIFY] [FAIL_ON <item>...] [BASELINE <file>]
 #                  [CONFIG <file>] [OPTIONS <option of run>...] [WORKING_DIRECTORY <folder>])
 #
 # Adds a test that fails if the command does, or if `hpcdiag check` would. A word that names an
 # executable target stands for its file. The capture is hpcdiag-captures/<test> under the top build
 # folder. CONFIG defaults to the hpcdiag.toml of the project's source folder, if it has one.
 function(hpcdiag_add_test)
-  cmake_parse_arguments(PARSE_ARGV 0 arg "" "NAME;BASELINE;CONFIG;WORKING_DIRECTORY"
+  cmake_parse_arguments(PARSE_ARGV 0 arg "VERIFY" "NAME;BASELINE;CONFIG;WORKING_DIRECTORY"
                         "COMMAND;FAIL_ON;OPTIONS")
   if(NOT DEFINED arg_NAME OR NOT DEFINED arg_COMMAND OR DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "Call it as hpcdiag_add_test(NAME <name> COMMAND <word>... [FAIL_ON ...])")
   endif()
 
   set(options --check ${arg_OPTIONS})
+  if(arg_VERIFY)
+    list(APPEND options --verify)
+  endif()
   foreach(item IN LISTS arg_FAIL_ON)
     list(APPEND options --fail-on "${item}")
   endforeach()

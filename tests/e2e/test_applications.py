@@ -11,9 +11,11 @@ import pytest
 
 from support import applications
 from support.compiler import compile_program
+from support.paths import HPCDIAG, ROOT, Unavailable
 from support.process import run
 
 COUNTER = Path(applications.__file__).with_name("call_counter.c")
+SHARED_CASES = ROOT.parent / "shared" / "cases" / "applications"
 # By the call that frees a kind of handle, the calls with which these programs make one.
 MAKERS = {
     "Comm_free": ["Comm_dup", "Comm_split", "Comm_split_type", "Comm_create", "Cart_create"],
@@ -26,7 +28,7 @@ MAKERS = {
 
 
 def record(hpcdiag, mpi, application):
-    """Compares the results with a bare run's. Returns them, and the report."""
+    """Compares the results with a bare run's, also under --verify. Returns them, and the report."""
     command = mpi.launch(2, *application.command)
     bare = run(command, cwd=hpcdiag.folder, env=applications.ONE_THREAD, timeout=600).expect(0)
     expected = application.results(bare.stdout)
@@ -37,6 +39,10 @@ def record(hpcdiag, mpi, application):
     recording.report.check_budget()
     assert compute_warnings(recording.report) == []
     recording.check().expect(1 if recording.report.findings(severity="error") else 0)
+    verified = hpcdiag.run(command, "--verify", env=applications.ONE_THREAD, timeout=600)
+    assert application.results(verified.result.stdout) == expected
+    assert alarms(verified.report) == []
+    verified.check().expect(0)
     return expected, recording.report
 
 
@@ -142,3 +148,16 @@ def test_scalapack(hpcdiag, mpi):
     assert sum(case.endswith("PASSED") for case in cases) == 120
     assert alarms(report) == []
     count_calls(hpcdiag, mpi, tester)
+
+
+@pytest.mark.applications
+@pytest.mark.parametrize("name", ["cp2k", "gromacs", "h5py", "lammps", "nwchem", "openfoam",
+                                  "petsc4py", "qe"])
+def test_a_healthy_application_passes_under_verify(hpcdiag, name):
+    if not SHARED_CASES.is_dir():
+        raise Unavailable("shared/cases/applications is absent")
+    env = {"WRAP": f"{HPCDIAG} run -o capture --verify --", "LIMIT": "600", "OMPI_MCA_osc": "pt2pt"}
+    result = run(["bash", SHARED_CASES / f"{name}.sh"], env=env, cwd=hpcdiag.folder, timeout=700)
+    assert "exit 0\n" in result.stdout, result
+    assert alarms(hpcdiag.report(hpcdiag.folder / "capture")) == []
+    hpcdiag("check", "capture").expect(0)

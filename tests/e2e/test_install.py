@@ -68,7 +68,7 @@ def test_packages_hold_a_working_installation(any_mpi, tmp_path):
     assert packed == {str(path.relative_to(usr)) for path in usr.rglob("*")}
 
 
-def test_a_cmake_project_fails_and_then_passes_its_gate(prefix, any_mpi, tmp_path):
+def test_a_cmake_project_fails_and_then_passes_its_gate(prefix, any_mpi, hpcdiag, tmp_path):
     shutil.copy(LEAK, tmp_path / "app.c")
     (tmp_path / "CMakeLists.txt").write_text(f"""
 cmake_minimum_required(VERSION 3.19)
@@ -76,7 +76,8 @@ project(app C)
 find_package(hpcdiag 0.1 REQUIRED)
 enable_testing()
 add_executable(app app.c)
-hpcdiag_add_test(NAME "halo/2 ranks" COMMAND {any_mpi.mpirun} -n 2 app "a;b c" FAIL_ON leaks)
+hpcdiag_add_test(NAME "halo/2 ranks" COMMAND {any_mpi.mpirun} -n 2 app "a;b c"
+                 VERIFY FAIL_ON leaks)
 """)
     build = tmp_path / "build"
     run(["cmake", "-S", tmp_path, "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}",
@@ -92,6 +93,7 @@ hpcdiag_add_test(NAME "halo/2 ranks" COMMAND {any_mpi.mpirun} -n 2 app "a;b c" F
     ctest().expect(0)
     (capture,) = (build / "hpcdiag-captures").iterdir()
     assert json.loads((capture / "job.json").read_text())["command"][-1] == "a;b c"
+    assert hpcdiag.report(capture).status("buffer-in-use") == "passed"
 
 
 def test_committed_man_pages_are_current(tmp_path):
