@@ -22,4 +22,4 @@ configure_file(tables.cpp.in tables.cpp @ONLY)
 hpcdiag_component(hpcdiag_engine STATIC .)
 target_sources(hpcdiag_engine PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/tables.cpp)
 target_link_libraries(hpcdiag_engine PUBLIC hpcdiag_framework
-                      PRIVATE hpcdiag_rules hpcdiag_studies Threads::Threads)
+                      PRIVATE hpcdiag_edits hpcdiag_rules hpcdiag_studies Threads::Threads)

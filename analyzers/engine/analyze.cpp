@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "analyzers/capture/calibration_file.hpp"
+#include "analyzers/edits/patches.hpp"
 #include "analyzers/engine/job_analysis.hpp"
 #include "analyzers/launch/redaction.hpp"
 #include "analyzers/model/fingerprint.hpp"
@@ -54,6 +55,7 @@ Report analyze(const std::string& folder, unsigned threads, const Progress& prog
   for (std::string& note : reader.symbols().notes()) report.run.notes.push_back(std::move(note));
   set_fingerprints(report.findings);
   report.excerpts = read_excerpts(folder, report.findings);
+  edits::add_patches(report.findings);
   launch::redact(report);
   return report;
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analyzers/model/launch_edit.hpp"
+#include "analyzers/model/patch.hpp"
 #include "analyzers/model/rank_set.hpp"
 #include "analyzers/model/value.hpp"
 
@@ -70,8 +71,11 @@ struct Finding {
   std::optional<uint64_t> count;
   Cost cost;
   std::string fix;
-  std::string workaround;  // for a user who can change only the input and the launch line
-  std::string remedy;      // a command or setting to paste, where the fix is one
+  Repair repair;
+  Patch patch;
+  std::string workaround;            // for a user who can change only the input and the launch line
+  std::string remedy;                // a command or setting to paste, where the fix is one
+  bool remedy_only_records = false;  // it gathers evidence, and cures nothing
   std::optional<LaunchEdit> launch_edit;  // analyzers/launch prints it as the remedy
   std::vector<std::string> notes;
   Value::Object evidence;

@@ -269,10 +269,10 @@ Value diff_document(const Comparison& comparison) {
 
 }  // namespace
 
-std::string render_diff_text(const Comparison& comparison, bool colour) {
+std::string render_diff_text(const Comparison& comparison, Terminal terminal) {
   constexpr std::array kStyles = {Style::kWarning, Style::kGood, Style::kStrong, Style::kStrong,
                                   Style::kWarning};
-  TextWriter out(colour);
+  TextWriter out(terminal);
   out.write("old: ", Style::kStrong).write(run_line(comparison.before)).end_line();
   out.write("new: ", Style::kStrong).write(run_line(comparison.after)).end_line();
   out.paragraph();

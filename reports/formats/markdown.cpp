@@ -10,6 +10,7 @@
 #include "reports/formats/ci_formats.hpp"
 #include "reports/formats/markdown_text.hpp"
 #include "reports/text/budget_text.hpp"
+#include "reports/text/patch_text.hpp"
 #include "reports/text/phrases.hpp"
 #include "reports/text/rank_group_text.hpp"
 #include "reports/text/steps_text.hpp"
@@ -24,18 +25,28 @@ std::string paragraph(std::string_view label, std::string_view text) {
   return text.empty() ? "" : fmt::format("**{}:** {}\n\n", label, markdown_text(text));
 }
 
+std::string patch_markdown(const Finding& finding) {
+  if (finding.patch.changes.empty()) return "";
+  std::vector<std::string> lines;
+  for (const PatchLine& line : patch_lines(finding.patch))
+    lines.push_back(fmt::format("{:>5} {} {}", line.number, line.mark, line.text));
+  return paragraph("Edit", patch_heading(finding)) + markdown_code_block(lines);
+}
+
 std::string cause_markdown(const Report& report, const Cause& cause) {
   const Finding& finding = report.findings[cause.finding];
   std::string text = fmt::format("### {} `{}`: {}\n\n", severity_name(finding.severity),
                                  finding.rule, markdown_text(finding.summary));
   if (finding.site) text += paragraph("Where", location_text(*finding.site));
-  if (!finding.source_line.empty()) text += markdown_code_block(tidy_source(finding.source_line));
+  if (!finding.source_line.empty()) text += markdown_code_block({tidy_source(finding.source_line)});
   for (const RelatedPlace& other : finding.related) text += paragraph("Also", related_text(other));
   text += paragraph("On", scope_text(report, finding));
   for (const std::string& note : finding.notes) text += paragraph("Note", note);
   text += paragraph("Cost", cost_text(finding.cost)) + paragraph("Fix", finding.fix);
+  text += patch_markdown(finding);
   text += paragraph("Workaround", distinct_workaround(finding));
-  if (!finding.remedy.empty()) text += markdown_code_block(finding.remedy);
+  if (!finding.remedy.empty()) text += markdown_code_block({finding.remedy});
+  if (finding.remedy_only_records) text += paragraph("Note", kOnlyRecords);
   for (const size_t index : cause.symptoms) {
     const Finding& symptom = report.findings[index];
     text += paragraph(fmt::format("Explains `{}`", symptom.rule), symptom.summary);
@@ -60,7 +71,7 @@ std::string budget_markdown(const Report& report) {
   for (const BudgetText::Row& row : budget.rows) {
     rows.push_back({std::string(1, row.mark), row.share, row.time, row.text});
   }
-  std::string text = markdown_code_block(budget.bar) + markdown_table(rows);
+  std::string text = markdown_code_block({budget.bar}) + markdown_table(rows);
   if (report.steps.several()) text += markdown_table(steps_table(report));
   if (!report.hot_code) return text;
   if (report.steps.several()) {
@@ -95,7 +106,7 @@ std::string rules_markdown(const Report& report, bool verbose) {
 std::string render_markdown(const Report& report, bool verbose) {
   const std::vector<Cause> causes = find_causes(report);
   std::string text = "## hpcdiag: " + markdown_text(report.verdict.headline.text) + "\n\n";
-  if (!report.run.command.empty()) text += markdown_code_block(command_text(report.run.command));
+  if (!report.run.command.empty()) text += markdown_code_block({command_text(report.run.command)});
   text += paragraph("Run", run_figures(report.run, report.steps)) + stack_groups_markdown(report) +
           budget_markdown(report);
   const GateResult& gate = report.verdict.gate;

@@ -23,8 +23,10 @@ std::string markdown_text(std::string_view text) {
   return escaped;
 }
 
-std::string markdown_code_block(std::string_view line) {
-  return "    " + terminal_safe(line) + "\n\n";  // indented, since no text can close it
+std::string markdown_code_block(const std::vector<std::string>& lines) {
+  std::string block;  // indented, since no text can close it
+  for (const std::string& line : lines) block += "    " + terminal_safe(line) + '\n';
+  return block + '\n';
 }
 
 std::string markdown_table(const std::vector<std::vector<std::string>>& rows) {

@@ -67,7 +67,7 @@ Value step_details(const Report& report, size_t step) {
 }  // namespace
 
 std::string render_text(const Report& report, const TextOptions& options) {
-  TextWriter out(options.colour);
+  TextWriter out(options.terminal);
   bool awaits_step = report.steps.several();
   for (const Section& section : ordered_sections()) {
     if (report.steps.several() && section.covers == Covers::kStep) continue;
@@ -81,7 +81,7 @@ std::string render_text(const Report& report, const TextOptions& options) {
 
 std::string render_findings(const Report& report, const std::vector<size_t>& selected,
                             const TextOptions& options) {
-  TextWriter out(options.colour);
+  TextWriter out(options.terminal);
   write_causes(report, find_causes(report, selected), Notes::kListAll, out);
   return out.text();
 }

@@ -6,12 +6,13 @@
 #include <vector>
 
 #include "analyzers/model/report.hpp"
+#include "reports/text/terminal.hpp"
 #include "reports/text/terminal_safe.hpp"
 
 namespace hpcdiag::reports {
 
 struct TextOptions {
-  bool colour = false;
+  Terminal terminal = {};
   bool verbose = false;  // lists every rule's result
 };
 

@@ -71,6 +71,23 @@ Value message(std::string_view text) {
   return Object{{"text", escaped}};
 }
 
+// A region that ends where it starts is an insertion.
+Value replacement(const Patch::Change& change) {
+  std::string text;
+  for (const std::string& line : change.inserted) text += line + '\n';
+  const Object region{{"startLine", change.line},
+                      {"startColumn", 1},
+                      {"endLine", change.line + change.removed.size()},
+                      {"endColumn", 1}};
+  return Object{{"deletedRegion", region}, {"insertedContent", Object{{"text", text}}}};
+}
+
+Value fix(const Finding& finding, const Location& site, const SarifOptions& options) {
+  const Object change{{"artifactLocation", artifact(site.path, options.source_root)},
+                      {"replacements", list_json(finding.patch.changes, replacement)}};
+  return Object{{"description", message(finding.fix)}, {"artifactChanges", Value::List{change}}};
+}
+
 Value result(const Report& report, const Finding& finding, const SarifOptions& options) {
   std::string text = finding.summary;
   if (const std::string scope = scope_text(report, finding); !scope.empty()) {
@@ -80,6 +97,7 @@ Value result(const Report& report, const Finding& finding, const SarifOptions& o
   if (!finding.fix.empty()) text += "\nFix: " + finding.fix;
   if (!distinct_workaround(finding).empty()) text += "\nWorkaround: " + finding.workaround;
   if (!finding.remedy.empty()) text += "\nTry: " + finding.remedy;
+  if (finding.remedy_only_records) text += std::string("\n") + kOnlyRecords;
   if (finding.explained_by) text += "\nExplained by " + report.findings[*finding.explained_by].rule;
   Object members{{"ruleId", finding.rule},
                  {"level", std::string(severity_name(finding.severity))},
@@ -87,6 +105,8 @@ Value result(const Report& report, const Finding& finding, const SarifOptions& o
                  {"locations", Value::List{location(finding.site.value_or(Location{}), options)}},
                  {"partialFingerprints", Object{{"hpcdiag/v1", finding.fingerprint},
                                                 {"primaryLocationLineHash", finding.fingerprint}}}};
+  if (finding.site && finding.patch.certain && !finding.patch.changes.empty())
+    members.emplace_back("fixes", Value::List{fix(finding, *finding.site, options)});
   if (!finding.related.empty()) {
     members.emplace_back("relatedLocations", list_json(finding.related, [&](const auto& other) {
                            Object located = location(other.site, options);

@@ -138,8 +138,8 @@ Value scaling_document(const Scaling& scaling) {
 
 }  // namespace
 
-std::string render_scaling_text(const Scaling& scaling, bool colour) {
-  TextWriter out(colour);
+std::string render_scaling_text(const Scaling& scaling, Terminal terminal) {
+  TextWriter out(terminal);
   out.write(scaling_headline(scaling), scaling.advised ? Style::kStrong : Style::kWarning);
   out.end_line();
   if (const std::string limit = limit_text(scaling); !limit.empty()) out.write(limit).end_line();

@@ -90,7 +90,7 @@ Value world_json(const WorldStatus& world) {
 }  // namespace
 
 std::string render_status_text(const JobStatus& status, const TextOptions& options) {
-  TextWriter out(options.colour);
+  TextWriter out(options.terminal);
   if (!status.command.empty()) out.summary_line("job", command_text(status.command));
   out.summary_line("state", state_text(status),
                    status.state == State::kDeadlocked ? Style::kError : Style::kPlain);

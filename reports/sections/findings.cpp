@@ -38,6 +38,18 @@ Value recent_call_json(const RecentCall& call) {
   return Value::Object{{"text", call.text}, {"site", location_json(call.site)}};
 }
 
+Value patch_json(const Patch& patch) {
+  if (patch.changes.empty()) return {};
+  const auto change_json = [](const Patch::Change& change) {
+    return Value::Object{{"line", change.line},
+                         {"removed", list_json(change.removed)},
+                         {"inserted", list_json(change.inserted)},
+                         {"line_before", change.line_before}};
+  };
+  return Value::Object{{"certain", patch.certain},
+                       {"changes", list_json(patch.changes, change_json)}};
+}
+
 Value finding_json(const Report& report, const Finding& finding) {
   const size_t cause = finding.explained_by.value_or(report.findings.size());
   const bool explained = cause < report.findings.size();
@@ -51,8 +63,10 @@ Value finding_json(const Report& report, const Finding& finding) {
                   {"last_calls", list_json(finding.last_calls, recent_call_json)},
                   {"cost", cost_json(finding.cost)},
                   {"fix", or_null(finding.fix)},
+                  {"patch", patch_json(finding.patch)},
                   {"workaround", or_null(finding.workaround)},
                   {"remedy", or_null(finding.remedy)},
+                  {"remedy_only_records", finding.remedy_only_records},
                   {"notes", list_json(finding.notes)},
                   {"evidence", finding.evidence},
                   {"explained_by", explained ? Value(report.findings[cause].rule) : Value()},

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "analyzers/model/wording.hpp"
+#include "reports/text/patch_text.hpp"
 #include "reports/text/phrases.hpp"
 #include "reports/text/steps_text.hpp"
 
@@ -24,7 +25,7 @@ void write_field(std::string_view indent, std::string_view label, std::string_vi
                  TextWriter& out) {
   if (text.empty()) return;
   out.write(indent).write(fmt::format("{:<{}} ", label, kLabelWidth - 1), Style::kStrong);
-  out.write(text).end_line();
+  out.hang().write(text).end_line();
 }
 
 TextWriter& write_headline(const Report& report, const Finding& finding, Style style,
@@ -47,18 +48,35 @@ void write_one_line(const Report& report, const Finding& finding, TextWriter& ou
 void write_source(const Location& site, const std::string& line, TextWriter& out) {
   const std::string source = tidy_source(line);
   if (source.empty()) return;
-  out.write(fmt::format("{:>5} |   ", site.line), Style::kNote).write(source).end_line();
+  out.write(fmt::format("{:>5} |   ", site.line), Style::kNote).write_code(source).end_line();
 }
 
 void write_sites(const Finding& finding, TextWriter& out) {
   if (finding.site) {
-    out.write("  --> ", Style::kNote).write(location_text(*finding.site)).end_line();
+    out.write("  --> ", Style::kNote).hang().write(location_text(*finding.site)).end_line();
     write_source(*finding.site, finding.source_line, out);
   }
   for (const RelatedPlace& other : finding.related) {
-    out.write("  ::: ", Style::kNote).write(related_text(other)).end_line();
+    out.write("  ::: ", Style::kNote).hang().write(related_text(other)).end_line();
     write_source(other.site, other.source_line, out);
   }
+}
+
+void write_patch(const Finding& finding, TextWriter& out) {
+  if (finding.patch.changes.empty()) return;
+  write_field("  ", "edit:", patch_heading(finding), out);
+  for (const PatchLine& line : patch_lines(finding.patch)) {
+    out.write(fmt::format("{:>5} ", line.number), Style::kNote);
+    out.write_code(fmt::format("{} {}", line.mark, line.text),
+                   line.mark == '+' ? Style::kGood : Style::kPlain);
+    out.end_line();
+  }
+}
+
+void write_remedy(const Finding& finding, TextWriter& out) {
+  if (finding.remedy.empty()) return;
+  out.write("  ").write("try:  ", Style::kStrong).write_code(finding.remedy).end_line();
+  if (finding.remedy_only_records) write_field("  ", "", kOnlyRecords, out);
 }
 
 void write_last_calls(const Finding& finding, TextWriter& out) {
@@ -140,8 +158,9 @@ void write_in_full(const Report& report, const Cause& cause, TextWriter& out) {
   write_last_calls(finding, out);
   write_field("  ", "cost:", cost_text(finding.cost), out);
   write_field("  ", "fix:", finding.fix, out);
+  write_patch(finding, out);
   write_field("  ", "workaround:", distinct_workaround(finding), out);
-  write_field("  ", "try:", finding.remedy, out);
+  write_remedy(finding, out);
   for (const size_t symptom : cause.symptoms)
     write_symptom(report, report.findings[symptom], finding, out);
   out.paragraph();

@@ -15,6 +15,8 @@ std::string cost_text(const Cost& cost);
 // Empty where it is the same as the fix.
 std::string_view distinct_workaround(const Finding& finding);
 
+inline constexpr const char* kOnlyRecords = "This cures nothing: it only gathers more evidence.";
+
 // "push.c:31 in main: rank 0's MPI_Send"
 std::string related_text(const RelatedPlace& place);
 

@@ -22,8 +22,20 @@ TEST(Text, HealthyRunTakesAFewLines) {
             "time:           12% in MPI (MPI_Barrier 10%, MPI_Isend 2.0%)\n"
             "memory:         45 MB resident at peak, on the largest rank\n"
             "result:         No problem found: checked for leaked handles, but not for MPI errors, "
-            "growing memory, waiting ranks, crowded cores, common causes of slow code, an "
-            "inefficient algorithm or wrong results\n");
+            "misused MPI buffers (--verify), growing memory, waiting ranks, crowded cores, common "
+            "causes of slow code, an inefficient algorithm or wrong results\n");
+}
+
+TEST(Text, ProseIsWrappedUnderItsLabelButCommandsStayWhole) {
+  Finding finding;
+  finding.rule = "bad-binding";
+  finding.summary = "two ranks share one of the cores";
+  finding.fix = "Bind each rank to a core of its own, größer or not.";
+  finding.remedy = "mpirun --bind-to core -n 2 ./app input.dat";
+  EXPECT_EQ(render_findings(with_findings({finding}), {0}, {.terminal = {.width = 32}}),
+            "warning[bad-binding]: two ranks\n    share one of the cores\n"
+            "  fix:  Bind each rank to a core\n        of its own, größer or\n        not.\n"
+            "  try:  mpirun --bind-to core -n 2 ./app input.dat\n");
 }
 
 TEST(Text, CleanResultNamesOnlyWhatWasJudgedAndWhatTheJobHas) {
@@ -157,7 +169,7 @@ TEST(Text, OnlyColourWritesEscapes) {
   shown.summary = shown.source_line = shown.fix = shown.remedy = shown.site->function = odd;
   report.run.command = report.run.notes = shown.notes = {odd};
   EXPECT_EQ(render_text(report).find_first_of("\x1b\xff"), std::string::npos);
-  const std::string coloured = render_text(report, {.colour = true});
+  const std::string coloured = render_text(report, {.terminal = {.colour = true, .width = 200}});
   EXPECT_EQ(occurrences(coloured, "\x1b[1;31merror[request-leak]\x1b[0m"), 1);
   EXPECT_EQ(occurrences(coloured, "\x1b[2J"), 0);
 }

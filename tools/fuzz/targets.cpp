@@ -45,7 +45,7 @@ class ScratchFolder {
 void report_on(const std::string& folder) {
   Report report = analyze(folder, 1);
   judge_run({}, report);
-  reports::render_text(report, {.colour = true});
+  reports::render_text(report, {.terminal = {.colour = true, .width = 80}});
   reports::render_html(report);  // which holds the JSON
   reports::render_markdown(report);
   reports::render_junit(report);

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 
 #include "analyzers/framework/rule.hpp"
@@ -80,6 +81,10 @@ class MissingFinalize {
     finding.fix =
         "Call MPI_Finalize on every path from this initialization to a return, exit or STOP. On "
         "an error path, call MPI_Abort.";
+    if (exits.highest_status == 0) {
+      const bool has_level = strcasestr(finding.source_line.c_str(), "MPI_Init_thread") != nullptr;
+      finding.repair = {Repair::Kind::kFinalize, has_level ? "MPI_Init_thread" : "MPI_Init"};
+    }
     finding.workaround = workaround_for(exits, run);
     if (exits.highest_status > 0) {
       finding.notes.push_back(fmt::format(

@@ -160,6 +160,11 @@ class HandleLeak {
           "or close call.",
           library, tally.count == 1 ? "it" : "them");
     }
+    // If some were freed, the fault is a path that goes past the call that frees them.
+    if (kind != ObjectKind::kMessage && tally.candidates.empty() && tally.count == tally.created) {
+      finding.repair = {Repair::Kind::kRelease, *tally.functions.begin(),
+                        std::string(words_for(kind).release)};
+    }
     return {finding, std::string(words_for(kind).many)};
   }
 

@@ -153,6 +153,7 @@ Diagnosis diagnose_without_line(GrowthCause cause, const GrowthOnRanks& growth) 
         "No MPI request or handle accounts for it. Run again with --heap, which names the lines "
         "whose memory grows.";
     finding.launch_edit = LaunchEdit{.record_with = "--heap"};
+    finding.remedy_only_records = true;
   }
   explain_by_objects(diagnosis, growth.objects, Link::Match::kSharedRanks);
   return diagnosis;

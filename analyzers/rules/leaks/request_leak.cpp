@@ -70,6 +70,7 @@ class RequestLeak {
     finding.cost.text =
         "MPI holds each one until the job ends, and its buffer is never known to be safe to use";
     finding.fix = completion_advice(tally, barriers);
+    finding.repair = completion_repair(tally);
     // Restarting bounds only a leak that grows with the run.
     finding.workaround = tally.largest > 1 ? kRestartFromCheckpoints : kOnlyAuthorsCanFix;
     if (is_last_blacs_send(tally)) {

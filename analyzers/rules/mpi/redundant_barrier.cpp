@@ -63,6 +63,7 @@ Finding barrier_finding(const Waits& waits, SiteId id, SiteId neighbour_id, bool
   }
   finding.fix =
       "Remove the barrier: no file I/O, one-sided call or live request lies between the two.";
+  finding.repair = {Repair::Kind::kRemove, site.function};
   finding.workaround = costly ? kOnlyAuthorsCanFix : kHarmless;
   finding.evidence = {{"wait_s", spent.waiting}, {"neighbour", site_value(neighbour)}};
   return finding;

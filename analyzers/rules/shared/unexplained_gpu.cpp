@@ -209,6 +209,7 @@ Finding describe_unexplained(const UnusedTime& unused, const UnusedTime::OfDevic
   advise(finding, kUnusedWords[kinds[0]].advice, largest.terms);
   if (static_cast<Unused>(kinds[0]) == kUnrecorded && largest.terms.amd && !largest.terms.pytorch)
     finding.remedy = "rocprofv3 --runtime-trace --output-format json -- PROGRAM";
+  finding.remedy_only_records = true;
   return finding;
 }
 

@@ -297,6 +297,11 @@ class Describer {
         finding.workaround = finding.fix;
       }
     }
+    const std::string& call = stuck_.at(cycle_.ranks.front()).wait->call->function;
+    if ((&cause == &kSendSend && call == "MPI_Send") ||
+        (&cause == &kReceiveReceive && call == "MPI_Recv")) {
+      finding.repair = {Repair::Kind::kSendrecv, call};
+    }
     if (&cause == &kSendSend && all_send_synchronously()) {
       finding.workaround = kOnlyAuthorsCanFix;
     }

@@ -35,13 +35,26 @@ interface Finding extends FindingIdentity {
     range: { least_s: number; most_s: number } | null;
   };
   fix: string | null;
+  /** The edit to the file of `site` that cures it, where the source could be read and followed. */
+  patch: { certain: boolean; changes: SourceChange[] } | null;
   /** The step for a user who can change only the input and the launch line. It may equal `fix`. */
   workaround: string | null;
   remedy: string | null;
+  /** `remedy` gathers more evidence, and cures nothing. */
+  remedy_only_records: boolean;
   notes: string[];
   evidence: { [name: string]: unknown };
   explained_by: string | null;
   explained_by_index: number | null;
+}
+
+/** Lines are numbered as before any change. */
+interface SourceChange {
+  /** The first that is removed, or the one to insert before. */
+  line: number;
+  removed: string[];
+  inserted: string[];
+  line_before: string;
 }
 
 interface Excerpt {

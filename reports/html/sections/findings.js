@@ -21,6 +21,27 @@ function source({ site, source_line: text }, excerpts) {
 }
 
 /** @param {Finding} finding */
+function patch({ patch: edit }) {
+  if (!edit) return null;
+  /** @type {(tag: "span" | "del" | "ins", label: string, text: string) => HTMLElement} */
+  const row = (tag, label, text) => html(tag, {}, html("span", { class: "line-number" }, label), code(text));
+  let unshown = 1;
+  const rows = edit.changes.flatMap(({ line, removed, inserted, line_before: before }) => {
+    const context = removed.length === 0 && line > unshown ? [row("span", `${line - 1}  `, before)] : [];
+    unshown = line + removed.length;
+    return [...context, ...removed.map((text, at) => row("del", `${line + at} −`, text)), ...inserted.map((text) => row("ins", "+", text))];
+  });
+  return html("div", {}, html("pre", { class: "source patch" }, ...rows), !edit.certain && muted("Check that it suits the rest of the program."));
+}
+
+/** @param {Finding} finding */
+function remedyBlock({ remedy, remedy_only_records: onlyRecords }) {
+  return remedy && html("div", {},
+    html("div", { class: "remedy" }, html("pre", {}, code(remedy)), copyButton("Copy", () => remedy)),
+    onlyRecords && muted("This cures nothing: it only gathers more evidence."));
+}
+
+/** @param {Finding} finding */
 function related({ related: places }) {
   return places.length > 0 &&
     html("div", { class: "flow" }, ...places.map((place) => html("div", {}, html("p", {}, place.label), source(place, []))));
@@ -89,7 +110,7 @@ function findingPlot(block, finding, report) {
  */
 function findingBlock(report, index, symptoms) {
   const finding = report.findings[index];
-  const { rule, severity, summary, scope, notes, remedy } = finding;
+  const { rule, severity, summary, scope, notes } = finding;
   const id = `finding-${index}`;
   const block = html("details", { id, class: `finding card tone-${severity}` });
   return populate(block, {}, [
@@ -101,8 +122,9 @@ function findingBlock(report, index, symptoms) {
         ["Last MPI calls", lastCalls(finding)],
         ["Cost", finding.cost.text],
         ["Fix", finding.fix && html("strong", {}, finding.fix)],
+        ["Edit", patch(finding)],
         ["Workaround", finding.workaround !== finding.fix && finding.workaround],
-        ["Try", remedy && html("div", { class: "remedy" }, html("pre", {}, code(remedy)), copyButton("Copy", () => remedy))],
+        ["Try", remedyBlock(finding)],
         ["Notes", notes.length > 0 && html("div", {}, ...notes.map((note) => html("p", {}, note)))],
       ]),
       findingPlot(block, finding, report),

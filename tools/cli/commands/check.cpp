@@ -33,7 +33,7 @@ int print_result(const Report& report, const std::optional<std::string>& outdate
   GateResult result = report.verdict.gate;
   if (outdated) result.inconclusive.push_back(*outdated);
   std::string text =
-      reports::render_findings(report, result.findings, {.colour = wants_colour(STDOUT_FILENO)});
+      reports::render_findings(report, result.findings, {.terminal = terminal_at(STDOUT_FILENO)});
   if (!text.empty() && !text.ends_with("\n\n")) text += '\n';
   const std::string suppressed = suppressed_text(report.suppressed);
   if (!suppressed.empty()) text += "suppressed: " + suppressed + '\n';

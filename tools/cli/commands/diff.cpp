@@ -39,11 +39,11 @@ int diff(const DiffOptions& given) {
   Comparison comparison =
       compare(old_runs, reports_on(new_folders, settings, Verify::kAllTimelines));
   if (given.analysis.no_source) leave_out_source(comparison.time.changes);
-  given.output.write([&](const std::string& format, bool colour) {
+  given.output.write([&](const std::string& format, reports::Terminal terminal) {
     if (format == "html") return reports::render_diff_html(comparison);
     if (format == "markdown") return reports::render_diff_markdown(comparison);
     if (format == "json") return reports::render_diff_json(comparison);
-    return reports::render_diff_text(comparison, colour);
+    return reports::render_diff_text(comparison, terminal);
   });
   if (!most_percent) return kExitClean;
   const GateResult result = judge_slowdown(comparison, *most_percent);

@@ -38,7 +38,7 @@ void write_report(const ReportOptions& given, Peers* helpers) {
   const Report report =
       Settings(given.analysis).report_on(given.folder, Verify::kDrawnTimelines, helpers);
   if (const auto outdated = why_outdated(given.folder, {})) say(*outdated);
-  given.output.write([&](const std::string& format, bool colour) {
+  given.output.write([&](const std::string& format, reports::Terminal terminal) {
     if (format == "html") return reports::render_html(report);
     if (format == "json") return reports::render_json(report);
     if (format == "markdown") return reports::render_markdown(report, given.analysis.verbose);
@@ -47,7 +47,7 @@ void write_report(const ReportOptions& given, Peers* helpers) {
           report, {source_root(given.source_root.value_or(".")), HPCDIAG_VERSION, rule_help});
     }
     if (format == "junit") return reports::render_junit(report);
-    return reports::render_text(report, {.colour = colour, .verbose = given.analysis.verbose});
+    return reports::render_text(report, {.terminal = terminal, .verbose = given.analysis.verbose});
   });
 }
 

@@ -155,7 +155,7 @@ int diagnose(const CaptureFolder& folder, Settings& settings, bool gate) {
     return kExitBadInput;
   const bool has_page = succeeds(
       [&] { write_file(folder.absolute_path() + "/report.html", reports::render_html(report)); });
-  const reports::TextOptions look{wants_colour(STDERR_FILENO), settings.verbose()};
+  const reports::TextOptions look{terminal_at(STDERR_FILENO), settings.verbose()};
   print_to_stderr("\n" + reports::render_text(report, look) + "\n");
   say(has_page ? fmt::format("the full report is {}/report.html", folder.name())
                : fmt::format("the capture is in {}", folder.name()));

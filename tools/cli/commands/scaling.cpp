@@ -35,10 +35,10 @@ int run_scaling(const ScalingOptions& given) {
   for (ScalingSize& size : scaling.sizes) {
     if (given.analysis.no_source) leave_out_source(size.losses);
   }
-  given.output.write([&](const std::string& format, bool colour) {
+  given.output.write([&](const std::string& format, reports::Terminal terminal) {
     if (format == "html") return reports::render_scaling_html(scaling);
     if (format == "json") return reports::render_scaling_json(scaling);
-    return reports::render_scaling_text(scaling, colour);
+    return reports::render_scaling_text(scaling, terminal);
   });
   return scaling.advised ? kExitClean : kExitInconclusive;
 }

@@ -19,7 +19,7 @@ int status(const StatusOptions& given) {
   const JobStatus job = hangs::read_status(given.folder);
   print(given.format == "json"
             ? reports::render_status_json(job)
-            : reports::render_status_text(job, {.colour = wants_colour(STDOUT_FILENO)}));
+            : reports::render_status_text(job, {.terminal = terminal_at(STDOUT_FILENO)}));
   return kExitClean;
 }
 

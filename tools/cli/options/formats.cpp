@@ -25,17 +25,16 @@ void FormatOptions::declare(Command& command, const Words& formats) {
   command.output("FILE", file_, "Write to FILE instead of standard output");
 }
 
-void FormatOptions::write(
-    const std::function<std::string(const std::string&, bool)>& render) const {
+void FormatOptions::write(const Render& render) const {
   const std::string file = file_.value_or("-");
   const auto by_suffix = std::ranges::find_if(
       formats_, [&](const std::string& name) { return file.ends_with(suffix_of(name)); });
   const std::string format =
       format_.value_or(by_suffix != formats_.end() ? *by_suffix : formats_.front());
   if (file == "-") {
-    print(render(format, wants_colour(STDOUT_FILENO)));
+    print(render(format, terminal_at(STDOUT_FILENO)));
   } else {
-    write_file(file, render(format, false));
+    write_file(file, render(format, {}));
   }
 }
 

@@ -1,6 +1,7 @@
 // --format and -o, for a command that writes one result in several formats.
 #pragma once
 
+#include "reports/text/terminal.hpp"
 #include "tools/cli/options/command.hpp"
 
 namespace hpcdiag::cli {
@@ -10,8 +11,9 @@ class FormatOptions {
   // The first of `formats` is the default.
   void declare(Command& command, const Words& formats);
 
-  // Writes `render(format, colour)` where the options say.
-  void write(const std::function<std::string(const std::string&, bool)>& render) const;
+  using Render = std::function<std::string(const std::string& format, reports::Terminal terminal)>;
+  // Writes what `render` gives where the options say.
+  void write(const Render& render) const;
 
  private:
   Words formats_;

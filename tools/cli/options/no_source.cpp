@@ -17,6 +17,7 @@ void leave_out_hot_lines(std::optional<HotCode>& code) {
 
 void leave_out_lines(Finding& finding) {
   finding.source_line.clear();
+  finding.patch = {};
   for (RelatedPlace& other : finding.related) other.source_line.clear();
 }
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -57,8 +58,10 @@ void say(std::string_view message) {
   print_to_stderr("hpcdiag: " + reports::terminal_safe(launch::masked_text(message)) + "\n");
 }
 
-bool wants_colour(int descriptor) {
-  return isatty(descriptor) == 1 && variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+reports::Terminal terminal_at(int descriptor) {
+  winsize size{};
+  if (ioctl(descriptor, TIOCGWINSZ, &size) != 0) return {};
+  return {variable("NO_COLOR").empty() && variable("TERM") != "dumb", size.ws_col};
 }
 
 }  // namespace hpcdiag::cli

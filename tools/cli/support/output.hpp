@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "reports/text/terminal.hpp"
+
 namespace hpcdiag::cli {
 
 // These two throw if any of the text is lost.
@@ -33,6 +35,6 @@ void print_to_stderr(std::string_view text);
 // included.
 void say(std::string_view message);
 
-bool wants_colour(int descriptor);
+reports::Terminal terminal_at(int descriptor);
 
 }  // namespace hpcdiag::cli
