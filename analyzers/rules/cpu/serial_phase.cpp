@@ -263,13 +263,13 @@ class SerialPhase {
     finding.ranks_to_act_on.add(phase.worker);
     place(finding, waits.blame);
     finding.fix = fmt::format(
-        "Share out what rank {0} does before this call, with ScaLAPACK or ELPA for a dense solve. "
+        "Share out what rank {0} does before this call. "
         "Or thread it, and lend rank {0} the cores of its host: unbind the ranks, and have the "
         "others sleep (`hpcdiag explain spinning-waiters`).",
         phase.worker);
     finding.workaround =
         "More ranks cannot shorten this phase. Look in the program's manual for a parallel form of "
-        "it, such as parallel diagonalization, or run fewer ranks, so that fewer cores wait.";
+        "it, or run fewer ranks, so that fewer cores wait.";
     finding.evidence = {{"working_rank", phase.worker},
                         {"serial_s", phase.seconds},
                         {"working_threads", phase.worker_threads},
