@@ -1,4 +1,5 @@
 // Finds the accesses of different ranks that conflict in one epoch.
+#include <algorithm>
 #include <bit>
 
 #include "analyzers/studies/misuse/windows.hpp"
