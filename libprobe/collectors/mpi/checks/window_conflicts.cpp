@@ -1,5 +1,6 @@
 // Under --verify, looks for conflicting accesses (MPI 4.1, 12.7). Those of one origin are compared
 // here, and the rest are logged for the analyzers.
+#include "libprobe/collectors/mpi/abi/constants.hpp"
 #include "libprobe/collectors/mpi/checks/datatypes.hpp"
 #include "libprobe/collectors/mpi/checks/layout.hpp"
 #include "libprobe/collectors/mpi/checks/window_checks.hpp"
@@ -198,14 +199,11 @@ void log_own_uses(const CheckedCall& call, Window& window) {
 }
 
 void watch_lock_call(const CheckedCall& call, Window& window, int rank) {
-  constexpr int kOpenMpisExclusive = 1;
-  constexpr int kMpichsExclusive = 234;
   const MpiFunction& spec = call.arguments.spec;
   bool& is_exclusive = window.targets[rank].is_exclusive;
   const bool was_exclusive = is_exclusive;
   is_exclusive = spec.lock_type != kAbsent &&
-                 call.arguments.integer(spec.lock_type) ==
-                     (abi.name == format::MpiAbi::kOpenMpi ? kOpenMpisExclusive : kMpichsExclusive);
+                 call.arguments.integer(spec.lock_type) == constants().lock_exclusive;
   exclusive_locks += (is_exclusive ? 1 : 0) - (was_exclusive ? 1 : 0);
   if (is_exclusive || was_exclusive) drop_accesses_until_collective();
 }

@@ -2,6 +2,7 @@
 // recorded even if MPI ends the job over it.
 #include <numeric>
 
+#include "libprobe/collectors/mpi/abi/constants.hpp"
 #include "libprobe/collectors/mpi/abi/queries.hpp"
 #include "libprobe/collectors/mpi/checks/window_checks.hpp"
 
@@ -178,9 +179,7 @@ bool translate(const CheckedCall& call, const Window& window, Window::Group& gro
 }  // namespace
 
 bool asserts(Arguments arguments, Assertion assertion) {
-  constexpr std::array kOpenMpis = {2, 16, 4};
-  constexpr std::array kMpichs = {8192, 16384, 4096};
-  const auto& bits = abi.name == format::MpiAbi::kOpenMpi ? kOpenMpis : kMpichs;
+  const std::array bits{constants().no_precede, constants().no_succeed, constants().no_put};
   return (arguments.integer(arguments.spec.mode) & bits[static_cast<size_t>(assertion)]) != 0;
 }
 

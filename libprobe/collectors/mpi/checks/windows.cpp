@@ -1,6 +1,7 @@
 // Keeps the windows and their records, and hands each call to the checks that concern it.
 #include <memory>
 
+#include "libprobe/collectors/mpi/abi/constants.hpp"
 #include "libprobe/collectors/mpi/checks/window_checks.hpp"
 #include "libprobe/collectors/mpi/objects/sessions.hpp"
 #include "libprobe/writer/table.hpp"
@@ -172,9 +173,8 @@ Fault fault_of(const CheckedCall& call, WindowFault kind, uint32_t other_site) {
 void created(const CheckedCall& call) {
   if (call.communicator == nullptr) return;
   if (Window* stale = find(call.communicator)) retire(*stale);
-  constexpr int kThreadMultiple = 3;
   const bool threads_may_race =
-      mpi_record().thread_level == kThreadMultiple || any_open_session() != 0;
+      mpi_record().thread_level == Constants::kMultiple || any_open_session() != 0;
   Window* window = nullptr;
   {
     const LockedInCall locked(windows_lock);
