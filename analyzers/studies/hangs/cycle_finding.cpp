@@ -58,6 +58,9 @@ class Describer {
   }
 
   Blame blame() const {
+    if (near_miss(blamed_).second != nullptr &&
+        operation(blamed_)->call->traits().receives_message())
+      return operation(blamed_)->call->own_blame();  // the wrong tag is there, not in the wait
     const BlamedCall& call = *wait(blamed_).call;
     const bool took_another_path =
         odd_ && blamed_ == odd_->rank && wait(blamed_).earlier_calls == 0;
@@ -218,6 +221,10 @@ class Describer {
     finding.notes.push_back(fmt::format("rank {} sent it {}{}, by {}", sender, tag_text(send->tag),
                                         elsewhere ? " on another communicator" : "",
                                         call_text(*send->call)));
+    if (const Blame& sent = send->call->blame; !sent.stack.empty()) {
+      finding.related.push_back(
+          {fmt::format("rank {}'s {}", sender, send->call->function), sent.site, sent.source_line});
+    }
     Value::Object entry = call_json(sender, *send->call);
     entry.emplace_back("tag", send->tag);
     finding.evidence.emplace_back("sent", std::move(entry));
@@ -289,6 +296,10 @@ class Describer {
       finding.summary =
           fmt::format("rank {} went to {} while others still wait for it", leaver(),
                       step == stuck_.end() ? "MPI_Finalize" : step->second.wait->call->function);
+      if (const Operation* need = operation(blamed_);
+          need != nullptr && need->kind == OperationKind::kSend)
+        finding.fix = fmt::format("Have rank {} receive this message, or do not send it. {}",
+                                  stuck_.at(blamed_).peer, finding.fix);
       if (first.runs_python) {
         finding.fix = fmt::format(
             "An uncaught exception or sys.exit makes mpi4py finalize that rank alone: see rank "
