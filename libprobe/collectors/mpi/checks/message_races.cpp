@@ -28,6 +28,12 @@ bool could_take(const Wildcard* wildcard, const Transfer& message) {
          (wildcard->record->tag == format::kAnyTag || wildcard->record->tag == message.tag);
 }
 
+bool only_receives_in(const MpiFunction& collective, int32_t root) {
+  const auto shape =
+      root == mpi_record().world_rank ? format::Shape::kAllToOne : format::Shape::kOneToAll;
+  return collective.is_blocking_collective() && collective.shape == shape && root >= 0;
+}
+
 }  // namespace
 
 void RaceWatch::introduce(uint32_t site, const MpiFunction& function) {
@@ -50,8 +56,7 @@ uint32_t RaceWatch::activity_since_latest() const {
       if (place.source >= 0) activity |= kReceives;
     } else if (function.is_probe()) {
       if (!function.makes) activity |= place.source == format::kAnyPeer ? kProbes : kReceives;
-    } else if (function.shape == format::Shape::kAllToOne && function.is_blocking_collective() &&
-               place.source == mpi_record().world_rank) {
+    } else if (only_receives_in(function, place.source)) {
       activity |= kGathers;
     } else if (function.action == Action::kStart) {
       activity |= call <= latest_active_start_ ? uint32_t{kOther} : 0;
@@ -134,7 +139,8 @@ void RaceWatch::took(const WildcardCall& call, const Transfer& arrived,
   if (wildcard.taken < kMostWatchedMessages && !call.only_probes) {
     if (latest_.wildcard != &wildcard && could_take(latest_.wildcard, arrived) &&
         !latest_.only_probes && latest_.posted_at < call.posted_at &&
-        (latest_.buffer != call.buffer || latest_message_.bytes != arrived.bytes) &&
+        (latest_.buffer != call.buffer || latest_message_.bytes != arrived.bytes ||
+         latest_.wildcard->record->tag != wildcard.record->tag) &&
         was_silent_since_latest()) {
       record(*latest_.wildcard, latest_message_.peer, arrived);
     }

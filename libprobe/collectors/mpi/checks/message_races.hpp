@@ -56,13 +56,15 @@ class RaceWatch {
   enum Activity : uint32_t {
     kReceives = 1,  // from a named source
     kSends = 2,
-    kGathers = 4,  // as the root of a collective in which nobody must wait for it
+    kGathers = 4,  // only receives in a collective, so nobody must wait for it
     kProbes = 8,   // for any source
     kOther = 16,
   };
 
   uint32_t activity_since_latest() const;
-  bool was_silent_since_latest() const { return (activity_since_latest() & ~kReceives) == 0; }
+  bool was_silent_since_latest() const {
+    return (activity_since_latest() & ~(kReceives | kGathers)) == 0;
+  }
   void count_in_round(const WildcardCall& call, const Transfer& arrived, bool has_sent);
   void record(const Wildcard& wildcard, int32_t taken_from, const Transfer& rival);
 

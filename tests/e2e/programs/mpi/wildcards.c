@@ -90,10 +90,9 @@ static void asks_before_it_names(int tag) {
 static void racy(void) {
   MPI_Request requests[4];
   both_send(1);
-  if (rank == 0) {
-    MPI_Recv(data, 1, MPI_INT, ANY, 1, WORLD, &status);  // named-source, blocking
-    receive_from(other_source(), 1);
-  }
+  if (rank == 0) MPI_Recv(data, 1, MPI_INT, ANY, 1, WORLD, &status);  // named-source, blocking
+  MPI_Bcast(data, 1, MPI_INT, 1, WORLD);
+  if (rank == 0) receive_from(other_source(), 1);
   both_send(2);
   if (rank == 0) {
     MPI_Irecv(data, 1, MPI_INT, ANY, 2, WORLD, &requests[0]);  // named-source, pending
@@ -111,7 +110,7 @@ static void racy(void) {
   both_send(4);
   if (rank == 0) {
     MPI_Recv(data, 1, MPI_INT, ANY, MPI_ANY_TAG, WORLD, IGNORE);  // other-data
-    MPI_Recv(data + 1, 1, MPI_INT, ANY, 4, WORLD, IGNORE);
+    MPI_Recv(data, 1, MPI_INT, ANY, 4, WORLD, IGNORE);
   }
   MPI_Barrier(WORLD);
   for (int step = 0; step < steps; ++step) {
