@@ -27,6 +27,7 @@ enum class BufferDoubt : uint8_t {
   kRequestFreed,
   kSharedHandle,  // an earlier wait, for the same handle, may have been for this operation
   kShortMessage,  // the message may not reach the bytes in question
+  kBeforeCall,    // of kFreed: an allocator that the probe does not see may have reused the block
 };
 
 // MpiFaultRecord::kind holds both.

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from support.misuse.trials import faults_in
 from support.paths import ROOT
 from support.process import run
 
@@ -67,3 +68,13 @@ def test_an_error_without_a_wrapper_is_named_and_ends_the_job_as_before(mpi, hpc
     cause, = causes(recording.report)
     assert cause["summary"].startswith("MPI_Comm_set_name failed with MPI_ERR_COMM")
     assert "MPI_Comm_set_name" in source_of(cause)
+
+
+def test_verify_warns_of_calls_that_pass_by_luck(openmpi, hpcdiag):
+    source = SOURCE.with_name("orders.c")
+    report = hpcdiag.run(openmpi.launch(3, openmpi.compile(source)), "--verify").report
+    wanted = {(number, "warning", match[1])
+              for number, line in enumerate(source.read_text().splitlines(), 1)
+              if (match := re.search(r";  // (.*)", line))}
+    assert {(each["site"]["line"], each["severity"], each["rule"])
+            for each in faults_in(report)} == wanted

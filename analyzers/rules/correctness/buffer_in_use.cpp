@@ -88,6 +88,12 @@ Words words_for(const Fault& fault) {
   const auto buffer_was = [&function](const char* what) {
     return fmt::format("the buffer of {} {} before the operation was completed", function, what);
   };
+  if (doubt_of(fault) == BufferDoubt::kBeforeCall) {
+    return {
+        "freed", function + " is given memory that has been freed",
+        "Free the buffer after its last use, and take its address again after a realloc or resize.",
+        ""};
+  }
   if (is_temporary_copy(fault)) {
     return {"temporary-copy",
             fmt::format("{} was given the compiler's temporary copy of an array section, which is "
@@ -146,6 +152,9 @@ const char* note_on(const Fault& fault) {
     case BufferDoubt::kSharedHandle:
       return "MPI gave several small sends one handle. This is harmless if the program moved them "
              "between variables, and had waited for this one.";
+    case BufferDoubt::kBeforeCall:
+      return "This is harmless only if an allocator other than malloc has handed that address out "
+             "again.";
     case BufferDoubt::kShortMessage:
       return "No message was seen to be long enough to reach the shared bytes.";
     default:

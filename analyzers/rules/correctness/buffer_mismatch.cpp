@@ -47,6 +47,10 @@ std::string summary_of(const Line& line) {
     return fmt::format("{} is given the address of the pointer {}, where {} data should be",
                        function, name, misfit.datatype);
   }
+  if (misfit.kind == Misfit::Kind::kDisplaced) {
+    return fmt::format("{}'s datatype has an {} that starts {} before {}", function,
+                       misfit.datatype, plural(misfit.reach, "byte"), name);
+  }
   if (misfit.kind == Misfit::Kind::kType) {
     return fmt::format("{} is {}, but {} takes it as the {}-byte {}", name, misfit.declared_type,
                        function, misfit.datatype_bytes, misfit.datatype);
@@ -55,15 +59,28 @@ std::string summary_of(const Line& line) {
                               : misfit.variable.empty()
                                   ? "its heap block"
                                   : fmt::format("the heap block of {}", misfit.variable);
+  if (misfit.doubt == Doubt::kLentMemory) {
+    return fmt::format("{}'s size is {}, which is {} past the end of {}", function,
+                       plural(misfit.reach, "byte"),
+                       count_text(misfit.reach - misfit.declared_bytes), storage);
+  }
   return fmt::format("{} {} {}, up to {} past the end of {}", function,
                      line.is_written ? "may write" : "reads", line.data,
                      plural(misfit.reach - misfit.declared_bytes, "byte"), storage);
 }
 
 std::string fix_of(const Misfit& misfit) {
+  if (misfit.doubt == Doubt::kLentMemory) {
+    return fmt::format(
+        "There is room for {} from that address. Pass the address of the memory itself, and its "
+        "size in bytes.",
+        plural(misfit.declared_bytes, "byte"));
+  }
   switch (misfit.kind) {
     case Misfit::Kind::kPointer:
       return "Pass the address of the data: the pointer itself without &, or the first element.";
+    case Misfit::Kind::kDisplaced:
+      return "Take the displacements from offsetof or MPI_Get_address: the compiler pads a struct.";
     case Misfit::Kind::kType:
       return fmt::format("Pass the datatype for {}, or declare the buffer to match {}.",
                          misfit.declared_type, misfit.datatype);
@@ -87,6 +104,14 @@ const char* note_on(Doubt doubt) {
     case Doubt::kUnseenMessage:
       return "The lengths of its messages were not seen: one that passes the end overwrites other "
              "memory.";
+    case Doubt::kLentMemory:
+      return "This is harmless only while nothing uses the part past the end.";
+    case Doubt::kOtherSign:
+      return "This is harmless while every value is one that both types can hold.";
+    case Doubt::kAsCharacters:
+      return "The count looks like one of elements, so only part of the data is moved. For raw "
+             "bytes, "
+             "pass MPI_BYTE and the size in bytes.";
     default:
       return "That is the end of the array section that was passed; the array may go on.";
   }
@@ -100,7 +125,7 @@ Diagnosis describe(const Line& line) {
   finding.summary = summary_of(line);
   finding.ranks = line.ranks;
   misuse::place(finding, line.call);
-  finding.cost.text = is_past_end && line.is_written
+  finding.cost.text = is_past_end && (line.is_written || misfit.doubt == Doubt::kLentMemory)
                           ? "other data may be overwritten"
                           : "the results may be wrong, with no error from MPI";
   finding.fix = fix_of(misfit);
@@ -117,12 +142,14 @@ Diagnosis describe(const Line& line) {
   }
   Diagnosis diagnosis{std::move(finding)};
   // A buffer that is too short runs into the call's other one, which is an invalid argument too.
-  diagnosis.links.push_back(is_past_end && misfit.doubt == Doubt::kNone
+  const bool overruns = is_past_end || (misfit.kind == Misfit::Kind::kType &&
+                                        misfit.datatype_bytes > misfit.declared_bytes);
+  diagnosis.links.push_back(overruns && misfit.doubt == Doubt::kNone
                                 ? explains("invalid-argument", Link::Match::kSameSite)
                                 : explained_by("invalid-argument", Link::Match::kSameSite));
   // A receive that overwrites the stack or the heap may end the rank before its length is seen.
   if (misfit.doubt == Doubt::kNone || misfit.doubt == Doubt::kUnseenMessage) {
-    const bool overwrites = is_past_end && line.is_written && misfit.doubt == Doubt::kNone;
+    const bool overwrites = overruns && line.is_written && misfit.doubt == Doubt::kNone;
     diagnosis.links.push_back(explains("mpi-error", Link::Match::kSameSite));
     diagnosis.links.push_back(
         explains("crash", overwrites ? Link::Match::kSharedRanks : Link::Match::kSameSite));
@@ -183,7 +210,10 @@ class BufferMismatch {
 
   RuleResult judge(const misuse::Faults& faults) const {
     RuleResult result;
-    for (const auto& [key, line] : lines_) result.diagnoses.push_back(describe(line));
+    for (const auto& [key, line] : lines_) {
+      if (line.misfit.doubt < Doubt::kOtherSign || (faults.verified && !line.call.in_library))
+        result.diagnoses.push_back(describe(line));
+    }
     if (faults.verified && !undeclared_.empty()) result.diagnoses.push_back({describe_unseen()});
     if (!result.diagnoses.empty()) return result;
     if (!faults.verified) {

@@ -7,6 +7,7 @@
 #include "analyzers/model/wording.hpp"
 #include "analyzers/rules/shared/collective_text.hpp"
 #include "analyzers/studies/ending/endings.hpp"
+#include "analyzers/studies/matching/early_messages.hpp"
 #include "analyzers/studies/misuse/faults.hpp"
 
 namespace hpcdiag::rules::collective_mismatch {
@@ -201,6 +202,28 @@ Diagnosis diagnose(const misuse::Fault& fault, bool stopped) {
   return {std::move(finding), "", links_of(Difference::kAmount, stopped && !same_size)};
 }
 
+Diagnosis diagnose(const messages::EarlyMessage& early) {
+  const std::string& collective = early.collective.function;
+  Finding finding;
+  finding.severity = Severity::kWarning;
+  finding.summary =
+      fmt::format("rank {} waits before {} for a message that rank {} sends only after it",
+                  early.receiver, collective, early.sender);
+  finding.ranks = early.receivers;
+  misuse::place(finding, early.receive);
+  for (const misuse::Call* call : {&early.collective, &early.send}) {
+    finding.related.push_back(
+        misuse::related(fmt::format("rank {}'s {}", early.sender, call->function), *call));
+  }
+  finding.cost.text = fmt::format(
+      "the job hangs once {} waits for all ranks, as it may with more data or another MPI",
+      collective);
+  finding.fix = "Make the collective and the message in the same order on both ranks.";
+  finding.workaround = kWorkaround;
+  finding.evidence = {{"difference", "message-order"}, {"function", collective}};
+  return {std::move(finding)};
+}
+
 // One line that is wrong on many communicators, such as each row of a grid, is one finding.
 void add_once(Diagnosis diagnosis, std::vector<Diagnosis>& all) {
   const auto lines = [](const Finding& finding) {
@@ -228,7 +251,7 @@ bool follows_from_failure(const Mismatch& mismatch, const ending::Endings& endin
 }
 
 RuleResult judge(const collectives::Mismatches& mismatches, const misuse::Faults& faults,
-                 const ending::Endings& endings) {
+                 const ending::Endings& endings, const messages::EarlyMessages& early_messages) {
   RuleResult result{.not_evaluated = mismatches.not_compared};
   for (Mismatch mismatch : mismatches.all) {
     if (follows_from_failure(mismatch, endings)) continue;
@@ -245,6 +268,11 @@ RuleResult judge(const collectives::Mismatches& mismatches, const misuse::Faults
     } else {
       same_line->finding.notes.push_back(fmt::format("Also, {}.", own_block_text(fault)));
     }
+  }
+  // After a mismatch, the ranks number their collectives differently.
+  if (!mismatches.all.empty() || !mismatches.not_compared.empty()) return result;
+  for (const messages::EarlyMessage& early : early_messages.all) {
+    if (!early.receive.in_library) result.diagnoses.push_back(diagnose(early));
   }
   return result;
 }

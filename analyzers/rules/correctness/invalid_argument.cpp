@@ -63,8 +63,7 @@ bool is_awaited(const Fault& request, const hangs::World& world) {
 }
 
 // A loop may wait for its requests before it first starts them.
-bool hangs_its_peer(const Fault& request, const misuse::Faults& faults,
-                    const hangs::Snapshot& snapshot) {
+bool was_never_started(const Fault& request, const misuse::Faults& faults) {
   uint64_t started_later = 0;
   for (const Fault& fault : faults.all) {
     if (is(fault, ArgumentFault::kStartedAfterWait) &&
@@ -72,8 +71,11 @@ bool hangs_its_peer(const Fault& request, const misuse::Faults& faults,
       started_later += fault.count;
     }
   }
-  return started_later < request.count &&
-         std::ranges::any_of(
+  return started_later < request.count;
+}
+
+bool hangs_its_peer(const Fault& request, const hangs::Snapshot& snapshot) {
+  return std::ranges::any_of(
              snapshot.worlds(),
              [&](const auto& world) { return is_awaited(request, world.second); }) &&
          std::ranges::any_of(hangs::find_deadlocks(snapshot), [&](const Finding& deadlock) {
@@ -151,7 +153,6 @@ Diagnosis diagnose(const Fault& fault, const misuse::Errors& errors,
     misuse::place(finding, fault.call);
   }
   finding.ranks = fault.ranks;
-  if (is(fault, ArgumentFault::kNeverStarted)) finding.cost.text = "the job hangs";
   if (!fault.other.function.empty() && !words.other.empty())
     finding.related.push_back(misuse::related(words.other, fault.other));
   const std::string& function = misuse::function_of(fault);
@@ -165,13 +166,40 @@ Diagnosis diagnose(const Fault& fault, const misuse::Errors& errors,
   return {std::move(finding), words.topic, std::move(links)};
 }
 
+// The wait is legal. Only --verify sees every start, and an array may have requests to spare.
+std::optional<Diagnosis> diagnose_never_started(const Fault& fault, const misuse::Faults& faults,
+                                                const misuse::Errors& errors,
+                                                const ending::Endings& endings,
+                                                const hangs::Snapshot& snapshot) {
+  if (!was_never_started(fault, faults)) return {};
+  Diagnosis diagnosis = diagnose(fault, errors, endings);
+  Finding& finding = diagnosis.finding;
+  if (hangs_its_peer(fault, snapshot)) {
+    finding.summary += ", and its peer still waits";
+    finding.cost.text = "the job hangs";
+    return diagnosis;
+  }
+  if (!faults.verified || endings.first || endings.stop || endings.is_live ||
+      fault.call.in_library || fault.call.traits().n != format::kAbsent ||
+      fault.ranks.overlaps(errors.with_unseen_calls)) {
+    return {};
+  }
+  finding.severity = Severity::kWarning;
+  finding.cost.text = "no data was sent or received";
+  diagnosis.links.clear();
+  return diagnosis;
+}
+
 RuleResult judge(const misuse::Faults& faults, const misuse::Errors& errors,
                  const ending::Endings& endings, const hangs::Snapshot& snapshot) {
   RuleResult result;
   std::set<Location> lines;
   for (const Fault& fault : faults.all) {
-    if (fault.check != format::MpiCheck::kArgument || is(fault, ArgumentFault::kStartedAfterWait) ||
-        (is(fault, ArgumentFault::kNeverStarted) && !hangs_its_peer(fault, faults, snapshot))) {
+    if (fault.check != format::MpiCheck::kArgument || is(fault, ArgumentFault::kStartedAfterWait))
+      continue;
+    if (is(fault, ArgumentFault::kNeverStarted)) {
+      if (auto diagnosis = diagnose_never_started(fault, faults, errors, endings, snapshot))
+        result.diagnoses.push_back(std::move(*diagnosis));
       continue;
     }
     result.diagnoses.push_back(diagnose(fault, errors, endings));

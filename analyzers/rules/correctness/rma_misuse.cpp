@@ -162,8 +162,10 @@ std::vector<Link> links_of(const Finding& finding) {
   if (cause == "outside-window" || cause == "memory-freed" || cause == "datatypes")
     return {explains("mpi-error", kAny), explains("crash", kAny),
             explains("missing-finalize", kAny)};
-  return {explains("mpi-error"), explains("crash"), explains("deadlock", kAny),
-          explains("stuck-rank", kAny), explains("missing-finalize", kAny)};
+  return {explains("mpi-error"),
+          explains("crash", cause == "left-open" ? kAny : Link::Match::kSharedRanks),
+          explains("deadlock", kAny), explains("stuck-rank", kAny),
+          explains("missing-finalize", kAny)};
 }
 
 RuleResult judge(const misuse::Faults& faults, const misuse::Windows& windows) {

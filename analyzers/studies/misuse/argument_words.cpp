@@ -272,8 +272,7 @@ class Wording {
                  "", Severity::kWarning}};
       case ArgumentFault::kNeverStarted:
         return {{"never-started",
-                 fmt::format("{} returned at once, since the request from {} was never started, "
-                             "and its peer still waits",
+                 fmt::format("{} returned at once, since the request from {} was never started",
                              function_, fault_.other.function),
                  "Call MPI_Start on the request before each wait.", made}};
       default:

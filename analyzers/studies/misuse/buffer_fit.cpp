@@ -70,6 +70,7 @@ class Judge {
     const auto* site = process.record<format::MpiSiteRecord>(buffer.site);
     is_callers_own_ = site != nullptr && buffer.storage == Record::Storage::kStack &&
                       site->caller.bits == buffer.place.bits;
+    is_lent_ = site != nullptr && process.function(*site).base == buffer.parameter;
     check_line();
     if (buffer.storage == Record::Storage::kStack) choose_among_locals();
   }
@@ -82,6 +83,7 @@ class Judge {
       if (past_end && (!fit.misfit || past_end->doubt == Doubt::kNone))
         fit.misfit = std::move(past_end);
     }
+    if (!fit.misfit) fit.misfit = loose_fit();
     return fit;
   }
 
@@ -120,6 +122,9 @@ class Judge {
         uint64_t at = offset + start + index * run.element_bytes;
         if (repeats && !has_addresses && index == 0 && variable.bytes != 0) at %= variable.bytes;
         const Scalar* scalar = variable.scalar_at(at);
+        if (scalar == nullptr && index == 0 && buffer_.members.count != 0) {
+          if (std::optional<Misfit> misfit = displaced(variable, at, run)) return misfit;
+        }
         if (scalar == nullptr || fits(run, *scalar)) continue;
         const bool is_later = index != 0 && buffer_.members.count == 0;
         const bool is_copy = copies_whole(variable, offset);
@@ -139,10 +144,26 @@ class Judge {
     return {};
   }
 
+  // A struct's member that starts in the padding, and ends in the number that it is meant for.
+  static std::optional<Misfit> displaced(const Variable& variable, uint64_t at,
+                                         const format::TypeRun& run) {
+    for (uint64_t early = 1; early < run.element_bytes; ++early) {
+      const Scalar* scalar = variable.scalar_at(at + early);
+      if (scalar == nullptr) continue;
+      return Misfit{.kind = Misfit::Kind::kDisplaced,
+                    .variable = variable.name + scalar->path,
+                    .declared_type = scalar->type,
+                    .datatype = std::string(format::named_type(run.type).name),
+                    .reach = early};
+    }
+    return {};
+  }
+
   // Programs move a struct of mixed members, or a common block, as so many words.
   bool copies_whole(const Variable& variable, int64_t offset) const {
     const auto differ = [](const Scalar& a, const Scalar& b) {
-      return a.kind != b.kind || a.bytes != b.bytes;
+      return (a.kind == Kind::kReal) != (b.kind == Kind::kReal) ||
+             (a.kind == Kind::kPointer) != (b.kind == Kind::kPointer) || a.bytes != b.bytes;
     };
     const uint64_t whole = variable.element_bytes;
     return buffer_.members.count == 0 && whole != 0 && offset % whole == 0 &&
@@ -179,6 +200,32 @@ class Judge {
     return may_be_retyped ? doubted(as_stored) : as_stored;
   }
 
+  // Only where one line of C has both the variable and the datatype. Characters stand for bytes,
+  // unless they are counted like the variable's elements.
+  std::optional<Misfit> loose_fit() const {
+    const Variable& element = argument_.element;
+    if (!is_named() || !names_datatype_ || argument_.is_fortran || element.scalars.size() != 1)
+      return {};
+    const Scalar& scalar = element.scalars.front();
+    if (scalar.kind == Kind::kPointer || scalar.bytes <= 1 || !scalar.path.empty()) return {};
+    const format::NamedType& type = format::named_type(buffer_.named);
+    const uint64_t bytes = holders_.empty() ? buffer_.block_bytes : holders_.front().bytes;
+    const bool as_characters =
+        type.group == TypeGroup::kCharacter && buffer_.element_reach == 1 &&
+        (buffer_.reach % scalar.bytes != 0 || buffer_.reach * scalar.bytes == bytes);
+    const bool has_other_sign =
+        buffer_.element_reach == scalar.bytes &&
+        ((type.group == TypeGroup::kSigned && scalar.kind == Kind::kUnsigned) ||
+         (type.group == TypeGroup::kUnsigned && scalar.kind == Kind::kSigned));
+    if (!as_characters && !has_other_sign) return {};
+    return Misfit{.doubt = as_characters ? Doubt::kAsCharacters : Doubt::kOtherSign,
+                  .variable = element.name,
+                  .declared_type = scalar.type,
+                  .declared_bytes = scalar.bytes,
+                  .datatype = std::string(type.name),
+                  .datatype_bytes = buffer_.element_reach};
+  }
+
   static std::optional<Misfit> doubted(std::optional<Misfit> misfit) {
     if (misfit->doubt == Doubt::kNone) misfit->doubt = Doubt::kStorageOnly;
     return misfit;
@@ -203,9 +250,15 @@ class Judge {
       misfit.is_heap_block = false;
       misfit.doubt = Doubt::kSection;
     }
+    const auto crosses_end = [room](const format::MpiMemberRecord& member) {
+      const auto start = static_cast<uint64_t>(member.offset);
+      return start < room && start + uint64_t{member.run.count} * member.run.element_bytes > room;
+    };
     const bool joins_variables =
-        (buffer_.flags & Record::kHasAddresses) != 0 && buffer_.element_reach > room;
+        (buffer_.flags & Record::kHasAddresses) != 0 && buffer_.element_reach > room &&
+        (buffer_.members.count == 0 || std::ranges::none_of(members_, crosses_end));
     if (buffer_.reach <= room || joins_variables) return {};
+    if (is_lent_) misfit.doubt = Doubt::kLentMemory;
     if ((buffer_.flags & Record::kMayBeShort) == 0) return misfit;
     const uint64_t arrived = buffer_.arrived - 1;
     if (buffer_.arrived == 0) {
@@ -221,6 +274,7 @@ class Judge {
   Argument argument_;
   std::vector<Variable> holders_;
   bool is_callers_own_ = false;  // it lies in the frame that made the call
+  bool is_lent_ = false;         // it is a window's memory, or an attached buffer
   bool names_datatype_ = false;  // the line itself has the predefined datatype
 };
 

@@ -7,7 +7,7 @@
 namespace hpcdiag::misuse {
 
 struct Misfit {
-  enum class Kind { kType, kPointer, kPastEnd };
+  enum class Kind { kType, kPointer, kPastEnd, kDisplaced };
   // Why it is only a warning.
   enum class Doubt {
     kNone,
@@ -15,7 +15,11 @@ struct Misfit {
     kLaterMember,   // the first element fits
     kShortMessage,  // no message passed the end
     kUnseenMessage,
-    kSection,  // it passes the end of an array section, but perhaps not of the array
+    kSection,     // it passes the end of an array section, but perhaps not of the array
+    kLentMemory,  // of a window or for buffered sends, whose end may never be used
+    // These do no harm to most programs, so they need --verify.
+    kOtherSign,
+    kAsCharacters,
   };
 
   Kind kind = Kind::kType;
@@ -25,7 +29,7 @@ struct Misfit {
   uint64_t declared_bytes = 0;  // of one number; past the end, from the buffer to the end
   std::string datatype;         // the predefined one that does not fit
   uint64_t datatype_bytes = 0;
-  uint64_t reach = 0;
+  uint64_t reach = 0;  // if it is displaced, the bytes by which it is too early
   bool is_heap_block = false;
 };
 

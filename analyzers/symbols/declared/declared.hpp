@@ -14,7 +14,8 @@ class Symbols;
 
 namespace hpcdiag::declared {
 
-enum class Kind { kInteger, kReal, kPointer };
+// Captures store these. An enumeration or a logical is a kInteger, whose sign is left open.
+enum class Kind { kInteger, kReal, kPointer, kSigned, kUnsigned };
 
 // A number in a variable, or a row of them. Characters, unions and the like, which may hold
 // anything, have none.

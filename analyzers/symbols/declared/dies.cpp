@@ -26,7 +26,8 @@ class Flattener {
         return add_number(std::move(at), number(type, DW_AT_encoding).value_or(0));
       case DW_TAG_enumeration_type:
         at.type = "enum " + at.type;
-        return add_number(std::move(at), DW_ATE_signed);
+        if (at.bytes > 1) scalars_.push_back(std::move(at));
+        return;
       case DW_TAG_pointer_type:
         at.kind = Kind::kPointer;
         at.type = "pointer";
@@ -49,7 +50,9 @@ class Flattener {
     if (encoding == DW_ATE_complex_float) at.repeats.emplace_back(at.bytes /= 2, 2);
     if (encoding == DW_ATE_float || encoding == DW_ATE_complex_float) {
       at.kind = Kind::kReal;
-    } else if (!is_integer && encoding != DW_ATE_boolean) {
+    } else if (is_integer) {
+      at.kind = encoding == DW_ATE_signed ? Kind::kSigned : Kind::kUnsigned;
+    } else if (encoding != DW_ATE_boolean) {
       return;
     }
     scalars_.push_back(std::move(at));

@@ -34,8 +34,8 @@ class BufferArguments {
          {parameters_.counts, parameters_.displacements, parameters_.types}) {
       if (array != kAbsent && !check_pointer(call_, array)) return false;
     }
-    if (parameters_.type != kAbsent) look_up(arguments_.handle(kDatatype, parameters_.type));
-    if (is_scattered_result()) return check_scattered_result();
+    if (parameters_.type != kAbsent) look_up(block_type(arguments_, parameters_, 0));
+    if (scatters_result(arguments_.spec)) return check_scattered_result();
     if (!varies()) return check_block(0, count(0));
     for (int block = 0; block < used_.blocks; ++block) {
       if (!check_block(block, count(block))) return false;
@@ -71,16 +71,9 @@ class BufferArguments {
   }
 
  private:
-  static constexpr auto kDatatype = ObjectKind::kDatatype;
-
   bool varies() const { return parameters_.displacements != kAbsent; }
   bool is_contiguous() const {
     return type_.state == Datatype::State::kPredefined && type_.extent == type_.bytes;
-  }
-  // Either buffer of an MPI_Reduce_scatter, whose one count or array describes them both.
-  bool is_scattered_result() const {
-    return arguments_.spec.category == CallCategory::kCollective && arguments_.spec.op != kAbsent &&
-           arguments_.spec.send.count == kAbsent;
   }
 
   // MPI_MESSAGE_NO_PROC is the one message that is valid without having been made.
@@ -97,18 +90,12 @@ class BufferArguments {
     type_ = datatypes::find(handle);
   }
 
-  int64_t count(int block) const {
-    if (varies()) return arguments_.count_in_array(parameters_.counts, block);
-    return parameters_.count == kAbsent ? 1 : arguments_.count(parameters_.count);
-  }
+  int64_t count(int block) const { return block_count(arguments_, parameters_, block); }
 
   int64_t offset(int block) const {
-    const Position array = parameters_.displacements;
-    if (array == kAbsent) return 0;
-    if (parameters_.types == kAbsent) return arguments_.count_in_array(array, block) * type_.extent;
-    return arguments_.spec.shape == format::Shape::kNeighbors
-               ? arguments_.address<int64_t>(array)[block]
-               : arguments_.count_in_array(array, block);
+    if (!varies()) return 0;
+    return block_displacement(arguments_, parameters_, block) *
+           (parameters_.types == kAbsent ? type_.extent : 1);
   }
 
   // Of that block if the blocks vary, and otherwise of them all.
@@ -143,8 +130,7 @@ class BufferArguments {
       return check_range(call_, {varies() ? parameters_.counts : parameters_.count, count, element},
                          0);
     if (parameters_.types != kAbsent) {
-      look_up(arguments_.handle_at(kDatatype,
-                                   arguments_.variable(kDatatype, parameters_.types, block)));
+      look_up(block_type(arguments_, parameters_, block));
       if (!check_datatype(call_, {parameters_.types, static_cast<int64_t>(handle_), element}, type_,
                           true))
         return false;

@@ -51,7 +51,7 @@ bool check_start(const CheckedCall& call, const GivenRequest& request) {
          reject(call, ArgumentFault::kActiveRequest, request.argument, {}, persistent->site);
 }
 
-// This is legal, and the rule reports it only where the peer then waits for ever.
+// This is legal, so the rule looks at what came of it.
 void note_wait_before_start(const CheckedCall& call, SeenHandle& persistent) {
   if (persistent.was_started || persistent.early_wait != format::kNoIndex ||
       persistent.peer == format::kNoPeer) {

@@ -8,23 +8,13 @@
 #include "libprobe/collectors/mpi/abi/statuses.hpp"
 #include "libprobe/collectors/mpi/checks/argument_handles.hpp"
 #include "libprobe/collectors/mpi/checks/faults.hpp"
+#include "libprobe/collectors/mpi/checks/used_buffers.hpp"
 #include "mpi_function_table.hpp"
 
 namespace hpcdiag::probe::mpi {
 namespace {
 
 using format::RankOf;
-
-// An MPI_Aint or MPI_Offset.
-int64_t wide_integer(Arguments arguments, Position position) {
-  return arguments.fortran() ? *arguments.address<int64_t>(position)
-                             : static_cast<int64_t>(arguments.words()[position]);
-}
-
-int64_t size_argument(Arguments arguments, Position position) {
-  return arguments.spec.action == Action::kAttachBuffer ? arguments.count(position)
-                                                        : wide_integer(arguments, position);
-}
 
 int largest_tag() {
   static std::atomic<int> largest{0};

@@ -4,6 +4,7 @@
 #include "libprobe/collectors/mpi/checks/buffers/buffers.hpp"
 #include "libprobe/collectors/mpi/checks/datatypes.hpp"
 #include "libprobe/collectors/mpi/checks/errors.hpp"
+#include "libprobe/collectors/mpi/checks/message_order.hpp"
 #include "libprobe/collectors/mpi/checks/messages.hpp"
 #include "libprobe/collectors/mpi/checks/windows.hpp"
 
@@ -26,6 +27,7 @@ void check_after(const CheckedCall& call, int error) {
   if (call.readable && error == 0) datatypes::after_call(call);
   windows::after_call(call, error);
   messages::after_call(call, error);
+  if (verifies() && call.readable && error == 0) message_order::after_call(call);
 }
 
 bool may_go_unchecked(Arguments arguments) {

@@ -1,6 +1,8 @@
 #include "libprobe/collectors/mpi/checks/collective_arguments.hpp"
 
+#include "libprobe/collectors/mpi/abi/constants.hpp"
 #include "libprobe/collectors/mpi/accounting/collective_cursor.hpp"
+#include "libprobe/collectors/mpi/checks/used_buffers.hpp"
 
 namespace hpcdiag::probe::mpi::collectives {
 namespace {
@@ -26,11 +28,6 @@ uint32_t hash_of_name(const MpiFunction& spec) {
   return result;
 }
 
-int64_t offset_at(Arguments arguments, Position position) {
-  return arguments.fortran() ? *arguments.address<int64_t>(position)
-                             : static_cast<int64_t>(arguments.words()[position]);
-}
-
 uint64_t hash_of_grid(Arguments arguments) {
   constexpr Position kDimensions = 1;
   constexpr Position kSizes = 2;
@@ -48,10 +45,8 @@ uint64_t hash_of_grid(Arguments arguments) {
 
 // 1 for MPI_MODE_NOPRECEDE and 2 for MPI_MODE_NOSUCCEED: all members assert these, or none.
 uint64_t shared_assertions(int mode) {
-  const bool is_mpich = abi.name == format::MpiAbi::kMpich;
-  const int no_precede = is_mpich ? 8192 : 2;
-  const int no_succeed = is_mpich ? 16384 : 16;
-  return ((mode & no_precede) != 0 ? 1 : 0) | ((mode & no_succeed) != 0 ? 2 : 0);
+  return ((mode & constants().no_precede) != 0 ? 1 : 0) |
+         ((mode & constants().no_succeed) != 0 ? 2 : 0);
 }
 
 // The argument that must be equal in a call which moves no data between the members.
@@ -64,7 +59,7 @@ std::optional<uint64_t> setting_of(Arguments arguments) {
   if (name == "MPI_File_set_atomicity") return arguments.integer(1) != 0 ? 1 : 0;
   if (name == "MPI_File_set_size" || name == "MPI_File_preallocate" ||
       name == "MPI_File_seek_shared") {
-    return offset_at(arguments, 1);
+    return wide_integer(arguments, 1);
   }
   if (name == "MPI_Cart_create") return hash_of_grid(arguments);
   return std::nullopt;

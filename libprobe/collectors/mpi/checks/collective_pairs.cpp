@@ -1,11 +1,12 @@
 #include "libprobe/collectors/mpi/checks/collective_pairs.hpp"
 
+#include "libprobe/collectors/mpi/checks/used_buffers.hpp"
+
 namespace hpcdiag::probe::mpi::collectives {
 namespace {
 
 using format::Shape;
 
-constexpr auto kDatatype = ObjectKind::kDatatype;
 constexpr Block kUnknown{.known = false};
 
 Block element_of(Handle handle) {
@@ -142,20 +143,18 @@ class PairAdder {
 
 BufferReader::BufferReader(Arguments arguments, const BufferParameters& buffer)
     : arguments_(arguments), buffer_(buffer) {
-  if (buffer.type != kAbsent) element_ = element_of(arguments.handle(kDatatype, buffer.type));
+  if (buffer.type != kAbsent) element_ = element_of(block_type(arguments, buffer, 0));
 }
 
 Block BufferReader::block(int at) const {
   const bool varies = buffer_.counts != kAbsent;
   if (varies && arguments_.address(buffer_.counts) == nullptr) return kUnknown;
-  const int64_t count =
-      varies ? arguments_.count_in_array(buffer_.counts, at) : arguments_.count(buffer_.count);
+  const int64_t count = block_count(arguments_, buffer_, at);
   if (count <= 0) return count == 0 ? Block{} : kUnknown;
   Block block = element_;
   if (buffer_.types != kAbsent) {
     if (arguments_.address(buffer_.types) == nullptr) return kUnknown;
-    block = element_of(
-        arguments_.handle_at(kDatatype, arguments_.variable(kDatatype, buffer_.types, at)));
+    block = element_of(block_type(arguments_, buffer_, at));
   }
   block.bytes *= count;
   return block.known && block.bytes == 0 ? Block{} : block;

@@ -50,4 +50,31 @@ UsedBuffers used_buffers(const CheckedCall& call) {
           {spec.receive && !arguments.is_proc_null(spec.source) ? 1 : 0}};
 }
 
+int64_t block_count(Arguments arguments, const BufferParameters& buffer, int peer) {
+  if (buffer.counts != kAbsent) return arguments.count_in_array(buffer.counts, peer);
+  return buffer.count == kAbsent ? 1 : arguments.count(buffer.count);
+}
+
+Handle block_type(Arguments arguments, const BufferParameters& buffer, int peer) {
+  constexpr auto kKind = ObjectKind::kDatatype;
+  if (buffer.type != kAbsent) return arguments.handle(kKind, buffer.type);
+  return arguments.handle_at(kKind, arguments.variable(kKind, buffer.types, peer));
+}
+
+int64_t block_displacement(Arguments arguments, const BufferParameters& buffer, int peer) {
+  if (arguments.spec.shape == Shape::kNeighbors && buffer.types != kAbsent)
+    return arguments.address<int64_t>(buffer.displacements)[peer];
+  return arguments.count_in_array(buffer.displacements, peer);
+}
+
+int64_t wide_integer(Arguments arguments, Position position) {
+  return arguments.fortran() ? *arguments.address<int64_t>(position)
+                             : static_cast<int64_t>(arguments.words()[position]);
+}
+
+int64_t size_argument(Arguments arguments, Position position) {
+  return arguments.spec.action == Action::kAttachBuffer ? arguments.count(position)
+                                                        : wide_integer(arguments, position);
+}
+
 }  // namespace hpcdiag::probe::mpi

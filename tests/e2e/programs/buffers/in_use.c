@@ -187,6 +187,11 @@ CASE lost_buffers(void) {
   finish(&first);
   finish(&second);
 
+  int* volatile stale = malloc(333 * sizeof *stale);
+  MPI_Bcast(stale, 1, MPI_INT, 0, SELF);
+  free(stale);
+  MPI_Bcast(stale, 1, MPI_INT, 0, SELF);  // warning freed
+
   block = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   post(N);
   MPI_Isend(block, N, MPI_INT, 0, 0, SELF, &first);  // error freed

@@ -25,8 +25,11 @@ static void broadcast(void* data, int count, MPI_Datatype type) {
 
 CASE types() {
   long total = 0;
-  MPI_Bcast(&total, 1, MPI_INT, TO_SELF);  // error type
-  MPI_Bcast(&total, 1, MPI_UNSIGNED_LONG_LONG, TO_SELF);
+  MPI_Bcast(&total, 1, MPI_INT, TO_SELF);                 // error type
+  MPI_Bcast(&total, 1, MPI_UNSIGNED_LONG_LONG, TO_SELF);  // warning type
+  MPI_Bcast(&total, 1, MPI_LONG_LONG, TO_SELF);
+  MPI_Bcast(field, 3, MPI_CHAR, TO_SELF);  // warning type
+  MPI_Bcast(field, sizeof field, MPI_CHAR, TO_SELF);
   MPI_Bcast(field + 2, 2, MPI_FLOAT, TO_SELF);                    // error type
   MPI_Bcast(reinterpret_cast<int*>(field), 2, MPI_INT, TO_SELF);  // warning type
   MPI_Bcast(field, sizeof field, MPI_BYTE, TO_SELF);
@@ -57,9 +60,10 @@ CASE scopes() {
   }
 }
 
-static MPI_Datatype particle_type(MPI_Datatype coordinate) {
-  const int lengths[] = {1, 3};
-  const MPI_Aint offsets[] = {offsetof(Particle, id), offsetof(Particle, x)};
+static MPI_Datatype particle_type(MPI_Datatype coordinate, MPI_Aint x = offsetof(Particle, x),
+                                  int coordinates = 3) {
+  const int lengths[] = {1, coordinates};
+  const MPI_Aint offsets[] = {offsetof(Particle, id), x};
   const MPI_Datatype members[] = {MPI_INT, coordinate};
   MPI_Datatype type;
   MPI_Type_create_struct(2, lengths, offsets, members, &type);
@@ -78,6 +82,12 @@ CASE structs() {
   MPI_Bcast(&particles[1].id, 3, MPI_INT, TO_SELF);  // warning type
   MPI_Bcast(particles, sizeof particles / sizeof(int), MPI_INT, TO_SELF);
   MPI_Type_free(&right);
+  MPI_Type_free(&wrong);
+  wrong = particle_type(MPI_DOUBLE, sizeof(int));
+  MPI_Bcast(particles, 1, wrong, TO_SELF);  // error type
+  MPI_Type_free(&wrong);
+  wrong = particle_type(MPI_DOUBLE, offsetof(Particle, x), 4);
+  MPI_Bcast(&particles[1], 1, wrong, TO_SELF);  // error past-end
   MPI_Type_free(&wrong);
 
   // One datatype for two separate variables.
@@ -120,6 +130,15 @@ CASE counts(int rank) {
              MPI_COMM_WORLD);
 }
 
+CASE lent_memory() {
+  void* detached = nullptr;
+  int size = 0;
+  MPI_Buffer_attach(bytes, sizeof bytes);
+  MPI_Buffer_detach(&detached, &size);
+  MPI_Buffer_attach(bytes, 2 * sizeof bytes);  // warning past-end
+  MPI_Buffer_detach(&detached, &size);
+}
+
 int main(int argc, char** argv) {
   int rank = 0;
   MPI_Init(&argc, &argv);
@@ -129,5 +148,6 @@ int main(int argc, char** argv) {
   structs();
   Grid().share();
   counts(rank);
+  lent_memory();
   MPI_Finalize();
 }

@@ -5,6 +5,7 @@
 #include "libprobe/collectors/mpi/checks/buffers/contents.hpp"
 #include "libprobe/collectors/mpi/checks/buffers/pending_buffers.hpp"
 #include "libprobe/collectors/mpi/checks/buffers/places.hpp"
+#include "libprobe/collectors/mpi/checks/message_order.hpp"
 #include "libprobe/process/collector.hpp"
 #include "libprobe/process/thread_context.hpp"
 
@@ -83,6 +84,14 @@ void verify(const CheckedCall& call, const CallBuffer& buffer, std::span<const C
   }
 }
 
+// In a sandbox, new blocks are no longer seen.
+void check_not_freed(const CheckedCall& call, const CallBuffer& buffer) {
+  if (buffer.block || buffer.frame || contents::is_refused() || !was_freed_block(buffer.low))
+    return;
+  FoundFaults(call.site).add({BufferFault::kFreed, BufferDoubt::kBeforeCall, buffer.position,
+                              buffer.is_written, false, call.site, format::kNoIndex, 0, 0});
+}
+
 void job_frees(uintptr_t address) {
   remove_heap_block(address);
   pending_buffers::block_freed(address);
@@ -103,7 +112,8 @@ void before_call(const CheckedCall& call) {
       pending_buffers::block_freed(call.arguments.buffer(spec.base));
     }
   }
-  if (!moves_data(spec) || !(verifies() || is_among_first(call.site))) return;
+  if (!moves_data(spec) && !lends_memory(spec)) return;
+  if (!verifies() && !is_among_first(call.site)) return;
   if (observe(mpi_record().state) != format::MpiState::kRunning) return;
   receive = {};
   const std::span<const CallBuffer> all = buffers_of(call);
@@ -111,6 +121,8 @@ void before_call(const CheckedCall& call) {
     format::MpiBufferRecord* place = record_place(call.site, buffer);
     if (buffer.may_be_short && spec.status != kAbsent) receive = {call.site, place, {}};
     if (!verifies()) continue;
+    check_not_freed(call, buffer);
+    if (lends_memory(spec)) continue;
     if (buffer.may_be_short) completions_need_statuses.store(true, std::memory_order_relaxed);
     verify(call, buffer, all, place);
   }
@@ -128,6 +140,7 @@ void after_call(const CheckedCall& call, int error) {
 }
 
 void request_ended(Action action, Handle request, const void* variable, StatusView status) {
+  message_order::request_ended(action, request);
   if (!thread_context.in_mpi()) return;
   pending_buffers::end_request({action, request, variable, status, thread_context.mpi_site(),
                                 thread_context.mpi_call->frame});

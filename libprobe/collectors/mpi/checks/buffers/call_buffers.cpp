@@ -13,7 +13,8 @@ namespace {
 
 using format::Shape;
 
-constexpr size_t kMostPieces = 32;  // of one buffer
+constexpr size_t kMostPieces = 32;                    // of one buffer
+constexpr int64_t kMostLentBytes = int64_t{1} << 46;  // more stands for the whole address space
 
 // Nothing for another compiler's descriptor, whose strides are not known.
 std::optional<Descriptor> read_descriptor(const void* address) {
@@ -76,7 +77,9 @@ class Finder {
 
   std::span<const CallBuffer> find() {
     const UsedBuffers used = used_buffers(call_);
-    if (spec_.category != CallCategory::kCollective) {
+    if (lends_memory(spec_)) {
+      add_lent_memory();
+    } else if (spec_.category != CallCategory::kCollective) {
       add_plain(used);
     } else if (call_.communicator != nullptr && recognizes_in_place(arguments_)) {
       add_collective(used, call_.communicator->record());
@@ -86,14 +89,20 @@ class Finder {
 
  private:
   Handle type_of(const BufferParameters& buffer, int peer) const {
-    constexpr auto kKind = ObjectKind::kDatatype;
-    if (buffer.type != kAbsent) return arguments_.handle(kKind, buffer.type);
-    return arguments_.handle_at(kKind, arguments_.variable(kKind, buffer.types, peer));
+    return block_type(arguments_, buffer, peer);
+  }
+
+  // Only where it lies is of interest, so it has no datatype.
+  void add_lent_memory() {
+    const int64_t bytes = size_argument(arguments_, spec_.size);
+    if (bytes <= 0 || bytes > kMostLentBytes || !open({.buffer = spec_.base}, false)) return;
+    keep(Layout::contiguous(storage_.buffers[count_].address, bytes), 0);
+    close();
   }
 
   void add_plain(UsedBuffers used) {
     const auto elements = [this](const BufferParameters& buffer) {
-      const int64_t count = buffer.count == kAbsent ? 1 : arguments_.count(buffer.count);
+      const int64_t count = block_count(arguments_, buffer, 0);
       return spec_.partitions == kAbsent ? count : count * arguments_.integer(spec_.partitions);
     };
     const bool receives = used.receive.blocks != 0;
@@ -105,7 +114,7 @@ class Finder {
   }
 
   void add_collective(UsedBuffers used, const format::MpiCommunicatorRecord& members) {
-    if (spec_.op != kAbsent && spec_.send.count == kAbsent) return add_reduce_scatter(members);
+    if (scatters_result(spec_)) return add_reduce_scatter(members);
     bool is_written = false;
     if (spec_.root != kAbsent && spec_.send.buffer == spec_.receive.buffer) {
       const int root = arguments_.integer(spec_.root);
@@ -124,10 +133,7 @@ class Finder {
   void add_reduce_scatter(const format::MpiCommunicatorRecord& members) {
     const BufferParameters& result = spec_.receive;
     if (result.counts != kAbsent && arguments_.address(result.counts) == nullptr) return;
-    const auto count_of = [&](int rank) {
-      return result.counts != kAbsent ? arguments_.count_in_array(result.counts, rank)
-                                      : arguments_.count(result.count);
-    };
+    const auto count_of = [&](int rank) { return block_count(arguments_, result, rank); };
     int64_t total = 0;
     for (int rank = 0; rank < members.size; ++rank) total += count_of(rank);
     add(spec_.send, false, total);
@@ -152,10 +158,9 @@ class Finder {
     int64_t first = 0;  // these are of the blocks that follow each other so far
     int64_t elements = 0;
     for (int peer = 0; peer < peers.count && pieces_ < kMostPieces; ++peer) {
-      const int64_t count =
-          varies ? arguments_.count_in_array(buffer.counts, peer) : arguments_.count(buffer.count);
+      const int64_t count = block_count(arguments_, buffer, peer);
       if (count <= 0 || (peer < 64 && (peers.absent >> peer & 1) != 0)) continue;
-      const int64_t place = varies ? displacement(buffer, peer) : peer * count;
+      const int64_t place = varies ? block_displacement(arguments_, buffer, peer) : peer * count;
       if (in_bytes) {
         add_piece(type_of(buffer, peer), count, place);
       } else if (elements != 0 && place == first + elements) {
@@ -170,14 +175,8 @@ class Finder {
     close();
   }
 
-  int64_t displacement(const BufferParameters& buffer, int peer) const {
-    if (spec_.shape == Shape::kNeighbors && buffer.types != kAbsent)
-      return arguments_.address<int64_t>(buffer.displacements)[peer];
-    return arguments_.count_in_array(buffer.displacements, peer);
-  }
-
   bool open(const BufferParameters& buffer, bool is_written) {
-    if (!buffer.has_type()) return false;
+    if (!buffer.has_type() && buffer.buffer != spec_.base) return false;
     const BufferAddress given = buffer_address(arguments_, buffer.buffer);
     if (given.in_place) return false;
     for (const Position array : {buffer.counts, buffer.displacements, buffer.types}) {
@@ -198,9 +197,12 @@ class Finder {
   }
 
   void add_piece(Handle type, int64_t count, int64_t offset) {
+    keep(layout_of(type, count, storage_.buffers[count_].address + offset), type);
+  }
+
+  void keep(const Layout& layout, Handle type) {
     constexpr int64_t kLowestAddress = 4096;  // below it is a null buffer, which is invalid
     CallBuffer& buffer = storage_.buffers[count_];
-    const Layout layout = layout_of(type, count, buffer.address + offset);
     if (layout.empty() || layout.low() < kLowestAddress || pieces_ == kMostPieces) return;
     if (pieces_ == 0 || static_cast<uintptr_t>(layout.low()) < buffer.low) {
       buffer.type = type;

@@ -33,6 +33,11 @@ struct CallBuffer {
   StackFrame frame;
 };
 
+// It makes a window on the job's memory, or attaches that to a window or for buffered sends.
+constexpr bool lends_memory(const MpiFunction& spec) {
+  return spec.base != kAbsent && spec.size != kAbsent;
+}
+
 // Valid until the thread's next use of this. The arguments may be invalid.
 std::span<const CallBuffer> buffers_of(const CheckedCall& call);
 

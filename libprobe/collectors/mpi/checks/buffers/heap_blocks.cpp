@@ -6,7 +6,8 @@ namespace hpcdiag::probe::mpi {
 namespace {
 
 // Small blocks are many, and are made at a high rate. Each is one word, in a slot that its address
-// chooses, so they need no lock. A block that wants a taken slot displaces the older one.
+// chooses, so they need no lock. A block that wants a taken slot displaces the older one. A
+// freed block stays, with a size of 0, until another covers it.
 constexpr size_t kSmallBytes = 4096;
 constexpr int kSizeBits = 12;
 constexpr size_t kGranule = 16;
@@ -61,7 +62,7 @@ void add_heap_block(uintptr_t start, size_t bytes) {
   if (!has_slots()) return;
   if (bytes < kSmallBytes) {
     for (uintptr_t at = start + kGranule; at < start + bytes; at += kGranule) {
-      if (small_at(at)) slot_of(at).store(0, std::memory_order_relaxed);
+      if (small_at(at).start != 0) slot_of(at).store(0, std::memory_order_relaxed);
     }
     return slot_of(start).store(start << kSizeBits | bytes, std::memory_order_relaxed);
   }
@@ -80,7 +81,8 @@ void add_heap_block(uintptr_t start, size_t bytes) {
 
 void remove_heap_block(uintptr_t start) {
   if (observe(slots) == nullptr) return;
-  if (small_at(start).start == start) slot_of(start).store(0, std::memory_order_relaxed);
+  if (small_at(start).start == start)
+    slot_of(start).store(start << kSizeBits, std::memory_order_relaxed);
   if (observe(large_like(start)) == 0) return;
   const LockedInCall locked(lock);
   HeapBlock* block = first_large_past(start);
@@ -100,6 +102,12 @@ HeapBlock heap_block_holding(uintptr_t address) {
     if (block && block.start <= address) return address < block.end() ? block : HeapBlock{};
   }
   return {};
+}
+
+bool was_freed_block(uintptr_t address) {
+  if (observe(slots) == nullptr || observe(lost_large)) return false;
+  const HeapBlock block = small_at(address);
+  return block.start == address && block.bytes == 0;
 }
 
 }  // namespace hpcdiag::probe::mpi

@@ -17,6 +17,9 @@ struct HeapBlock {
 // Hold no lock of LockLevel::kTable or later.
 HeapBlock heap_block_holding(uintptr_t address);
 
+// For an address that no block holds: whether a small one began there, and has been freed.
+bool was_freed_block(uintptr_t address);
+
 // These run inside malloc and free.
 void add_heap_block(uintptr_t start, size_t bytes);
 void remove_heap_block(uintptr_t start);
