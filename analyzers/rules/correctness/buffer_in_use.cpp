@@ -118,7 +118,7 @@ Words words_for(const Fault& fault) {
       return {
           "changed", buffer_was("changed"),
           fmt::format("Leave the buffer alone until {}, or give each operation its own.", until),
-          seen};
+          fault.other.function.empty() ? "written here" : seen};
     case BufferFault::kWritten:
     case BufferFault::kRead: {
       const bool wrote = kind_of(fault) == BufferFault::kWritten;

@@ -58,9 +58,13 @@ class Describer {
   }
 
   Blame blame() const {
-    if (near_miss(blamed_).second != nullptr &&
-        operation(blamed_)->call->traits().receives_message())
-      return operation(blamed_)->call->own_blame();  // the wrong tag is there, not in the wait
+    // A message that has no other end is at fault where it was posted, not in the wait.
+    const Operation* need = operation(blamed_);
+    if (need != nullptr && !need->blocking && need->kind != OperationKind::kCollective &&
+        !need->call->blame.stack.empty() &&
+        (near_miss(blamed_).second != nullptr || leaver() >= 0)) {
+      return need->call->own_blame();
+    }
     const BlamedCall& call = *wait(blamed_).call;
     const bool took_another_path =
         odd_ && blamed_ == odd_->rank && wait(blamed_).earlier_calls == 0;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "libprobe/collectors/mpi/abi/constants.hpp"
+#include "libprobe/collectors/mpi/objects/request.hpp"
 #include "libprobe/collectors/mpi/objects/sessions.hpp"
 #include "libprobe/format/mpi_message_order.hpp"
 #include "libprobe/writer/table.hpp"
@@ -43,7 +44,9 @@ struct Receive {
 // These need no lock, since only one thread at a time is in MPI.
 Envelopes sent_envelopes;
 Envelopes received_envelopes;
-Collective latest_collective;
+Collective latest_collective;  // that has been completed
+Collective pending_collective;
+Handle collective_request = 0;
 std::array<Receive, 8> pending_receives;
 bool has_persistent_sends = false;
 
@@ -117,14 +120,16 @@ void after_call(const CheckedCall& call) {
       spec.is_nonblocking() && spec.makes.kind == ObjectKind::kRequest
           ? arguments.handle_at(ObjectKind::kRequest, arguments.address(spec.makes.position))
           : 0;
-  if (request != 0) take_pending(request);  // an earlier one has ended unseen
+  if (request != 0) request_ended(Action::kNone, request);  // an earlier one has ended unseen
   has_persistent_sends = spec.is_persistent() && spec.sends_message();
   if (call.communicator == nullptr || call.communicator->record().remote_size != 0 ||
       spec.is_persistent())
     return;
-  if (spec.is_blocking_collective() && spec.shape != format::Shape::kNeighbors)
-    latest_collective = {call.communicator->record().identity, call.communicator->collectives(),
-                         call.site};
+  if (spec.category == CallCategory::kCollective && spec.shape != format::Shape::kNeighbors) {
+    (spec.is_blocking() ? latest_collective : pending_collective) = {
+        call.communicator->record().identity, call.communicator->collectives(), call.site};
+    if (!spec.is_blocking()) collective_request = is_shared_request(request) ? 0 : request;
+  }
   if (spec.dest != kAbsent) sent(call);
   if (spec.source == kAbsent || !spec.receive) return;
   const Receive receive{request, find_envelope(received_envelopes, call, spec.source, spec.recvtag),
@@ -138,6 +143,9 @@ void request_ended(Action action, Handle request) {
   if (!calls_have_an_order() || request == 0) return;
   const Receive receive = take_pending(request);
   if (action == Action::kComplete) received(receive);
+  if (request != collective_request) return;
+  collective_request = 0;
+  if (action == Action::kComplete) latest_collective = pending_collective;
 }
 
 }  // namespace hpcdiag::probe::mpi::message_order

@@ -15,6 +15,7 @@ constexpr uint64_t kFirstWatchedCalls = 4;  // of a site; then each that is a po
 constexpr uint64_t kFirstWithBreakpoints = 2;
 
 std::array<Watch, 8> watches;
+Watch send_watch;  // only one, since receives have more need of the breakpoints
 HashMap<uint64_t> calls_by_site;
 
 // The return address into the code that made the thread's call.
@@ -35,6 +36,17 @@ Watch* watch_if_due(const PendingBuffer& buffer) {
   unused->begin(buffer.layout, with_breakpoints ? caller_of_mpi() : nullptr,
                 category == CallCategory::kPointToPoint || category == CallCategory::kOneSided);
   return &*unused;
+}
+
+// It finds no fault, but gives the line of a change that the checksum finds.
+Watch* watch_first_send(const PendingBuffer& buffer) {
+  const uint64_t key = uint64_t{1} << 32 | buffer.site;
+  if (!kCanUnwindInterrupted || send_watch.is_in_use() || !thread_context.in_mpi() ||
+      calls_by_site.find(key) != nullptr || !calls_by_site.insert(key, 1)) {
+    return nullptr;
+  }
+  send_watch.begin_for_writes(buffer.layout, caller_of_mpi());
+  return &send_watch;
 }
 
 uint64_t current_call() {
@@ -86,6 +98,8 @@ void PendingBuffer::start() {
   if (is_reported || !layout.is_exact()) return;
   if (!is_written) {
     if (contents::is_due(site, layout)) checksum = contents::checksum(layout);
+    changed_at = 0;
+    if (checksum) watch = watch_first_send(*this);
   } else if (if_longer.bytes == 0) {
     watch = watch_if_due(*this);
   }
@@ -143,7 +157,7 @@ void PendingBuffer::check_contents(FoundFaults& faults) {
   if (!checksum || std::exchange(checked_in, call) == call) return;
   const std::optional<uint64_t> now = contents::checksum(layout);
   if (now != checksum && !contents::is_refused())
-    report(now ? BufferFault::kChanged : BufferFault::kFreed, faults);
+    report(now ? BufferFault::kChanged : BufferFault::kFreed, faults, now ? changed_at : 0);
 }
 
 // The frame is gone if the stack pointer has passed it, or if another's return address is there.
@@ -158,7 +172,13 @@ void PendingBuffer::check_scope(uintptr_t call_frame, FoundFaults& faults) {
 
 void PendingBuffer::check_watch(std::optional<Watch::Touch> (Watch::*look)(), FoundFaults& faults) {
   if (watch == nullptr) return;
-  if (const std::optional<Watch::Touch> touch = (watch->*look)()) {
+  const std::optional<Watch::Touch> touch = (watch->*look)();
+  if (!is_written) {
+    if (touch && touch->wrote) changed_at = touch->after_instruction;
+    if (touch || watch->has_expired()) std::exchange(watch, nullptr)->end();
+    return;
+  }
+  if (touch) {
     const FoundFaults::Found found{touch->wrote ? BufferFault::kWritten : BufferFault::kRead,
                                    doubt,
                                    parameter,

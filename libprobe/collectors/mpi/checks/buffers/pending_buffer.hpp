@@ -84,7 +84,8 @@ struct PendingBuffer {
   uintptr_t return_slot = 0;            // of the frame that holds it
   uintptr_t return_address = 0;
   std::optional<uint64_t> checksum;
-  uint64_t checked_in = 0;  // the call that last compared it
+  uint64_t checked_in = 0;   // the call that last compared it
+  uintptr_t changed_at = 0;  // after the instruction that wrote to a send buffer, if that was seen
   Watch* watch = nullptr;
   FaultIfLonger if_longer;
   format::MpiBufferRecord* place = nullptr;

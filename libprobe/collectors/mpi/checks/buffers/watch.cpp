@@ -95,6 +95,13 @@ void Watch::begin(const Layout& layout, const void* caller, bool is_written_once
   word_bytes_ = std::min<size_t>(first.bytes, sizeof word_);
 }
 
+void Watch::begin_for_writes(const Layout& layout, const void* caller) {
+  begin(layout, nullptr, false);
+  library_ = library_name(caller).data();
+  if (writes_.open(start_, false))
+    word_bytes_ = std::min<size_t>(layout.part(0).bytes, sizeof word_);
+}
+
 void Watch::end() {
   writes_.close();
   accesses_.close();

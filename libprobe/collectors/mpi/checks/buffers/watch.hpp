@@ -36,6 +36,8 @@ class Watch {
 
   // `caller` is the code that started the operation, or null for no breakpoints.
   void begin(const Layout& layout, const void* caller, bool is_written_once);
+  // For a buffer that MPI only reads. `caller` may not be null.
+  void begin_for_writes(const Layout& layout, const void* caller);
   void end();
 
   // These are called as a thread enters an MPI call, and as it leaves one.
