@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <utility>
 
 #include "libprobe/base/probe_stack.hpp"
 #include "libprobe/base/signals.hpp"
@@ -94,12 +95,24 @@ void die(Watched& signal, siginfo_t* info, ucontext_t* context) {
   syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &only, nullptr, sizeof only);
 }
 
+// A fault that nobody mends comes again at once, and for ever.
+bool keeps_coming(const Watched& signal, const siginfo_t* info) {
+  constexpr int kMostRepeats = 1000;
+  HPCDIAG_THREAD_LOCAL static const void* address = nullptr;
+  HPCDIAG_THREAD_LOCAL static int repeats = 0;
+  if (signal.kind != Kind::kFault || info == nullptr || info->si_code <= 0) return false;
+  repeats = std::exchange(address, info->si_addr) == info->si_addr ? repeats + 1 : 0;
+  return repeats > kMostRepeats;
+}
+
 void before_death(int number, siginfo_t* info, void* context) {
+  Watched& signal = *find(number);
   struct sigaction action {};
   __sigaction(number, nullptr, &action);
   // A handler that was set past the wrappers took this for another handler, and chains to it.
-  if (action.sa_sigaction != before_death && action.sa_handler != SIG_DFL) return;
-  die(*find(number), info, static_cast<ucontext_t*>(context));
+  const bool is_chained = action.sa_sigaction != before_death && action.sa_handler != SIG_DFL;
+  if (is_chained && !keeps_coming(signal, info)) return;
+  die(signal, info, static_cast<ucontext_t*>(context));
 }
 
 void without_room_for_handler(int number, siginfo_t* info, void* context) {

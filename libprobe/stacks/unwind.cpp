@@ -13,6 +13,7 @@
 #include "libprobe/base/hash_map.hpp"
 #include "libprobe/loader/modules.hpp"
 #include "libprobe/stacks/frame_rule.hpp"
+#include "libprobe/stacks/own_stack.hpp"
 #include "libprobe/stacks/stack_frame.hpp"
 
 namespace hpcdiag::probe {
@@ -60,8 +61,6 @@ StackHash hash_of(const Unwound& stack) {
 }
 
 #if defined(__x86_64__)
-
-extern "C" void* __libc_stack_end;
 
 namespace {
 
@@ -287,9 +286,7 @@ size_t search_for_callers(const Interrupted& at, uintptr_t floor, bool strictly,
   return 0;
 }
 
-uintptr_t word_at(uintptr_t address) {
-  return *reinterpret_cast<const uintptr_t*>(address);
-}
+constexpr auto kWordAt = [](uintptr_t address) { return own_stack::read(address); };
 
 [[gnu::always_inline]] inline const uintptr_t* first_frame() {
   const uintptr_t* frame = frame_on_job_stack();
@@ -299,7 +296,7 @@ uintptr_t word_at(uintptr_t address) {
 template <bool kLearns>
 [[gnu::always_inline]] inline bool walk_into(std::span<void*> buffer, Unwound& stack) {
   size_t count = 0;
-  const Kind last = walk<kLearns>(first_frame(), buffer.size(), word_at, [&](uintptr_t address) {
+  const Kind last = walk<kLearns>(first_frame(), buffer.size(), kWordAt, [&](uintptr_t address) {
     buffer[count++] = reinterpret_cast<void*>(address);
   });
   stack = {buffer.first(count), last == Kind::kSignal};
@@ -322,8 +319,8 @@ template <bool kLearns>
   };
   size_t depth = 0;
   uintptr_t outermost = 0;
-  const Kind last = walk({word_at(record + kWord), record + 2 * kWord, record, end}, rule_of,
-                         word_at, [&](uintptr_t address, uintptr_t rsp) {
+  const Kind last = walk({own_stack::read(record + kWord), record + 2 * kWord, record, end},
+                         rule_of, kWordAt, [&](uintptr_t address, uintptr_t rsp) {
                            if (rsp <= wanted) found.instruction = address;
                            if (rsp > wanted && found.end == 0) found.end = rsp;
                            outermost = rsp;
@@ -354,7 +351,7 @@ std::optional<StackHash> hash_of_known_frames(const uintptr_t* frame, size_t dep
   if (const uintptr_t* on_job_stack = frame_on_job_stack()) frame = on_job_stack;
   uint64_t hash = 1;
   const auto add = [&hash](uintptr_t address) { hash = combine(hash, address); };
-  const Kind last = walk<false>(frame, depth, word_at, add);
+  const Kind last = walk<false>(frame, depth, kWordAt, add);
   if (last == Kind::kUnusual) return std::nullopt;
   return StackHash{hash, last == Kind::kSignal};
 }
@@ -380,11 +377,11 @@ std::span<StackWord> words_of_stack(const uintptr_t* frame, size_t depth,
   bool fits = true;
   const auto read = [&](uintptr_t address) {
     const uintptr_t offset = address - reinterpret_cast<uintptr_t>(frame);
-    const StackWord word{offset / kWord, word_at(address)};
+    const StackWord word{offset / kWord, own_stack::read(address)};
     fits = fits && count < buffer.size() && word.index * kWord == offset &&
-           word.value == word_at(address);
+           word.value == own_stack::read(address) && own_stack::can_read(address);
     if (fits) buffer[count++] = word;
-    return word_at(address);
+    return own_stack::read(address);
   };
   const bool usual = walk<false>(frame, depth, read, [](uintptr_t) {}) != Kind::kUnusual;
   return buffer.first(usual && fits ? count : 0);

@@ -79,6 +79,13 @@ def test_signals_are_the_jobs_own(case, flags, hpcdiag):
     assert_unharmed(hpcdiag.run([footprint(), case], *flags))
 
 
+@pytest.mark.parametrize("env", [
+    {}, {"LD_PRELOAD": "libc_malloc_debug.so.0", "MALLOC_CHECK_": "3"}], ids=["libc", "checked"])
+def test_allocations_go_unnoticed(env, hpcdiag):
+    program = compile_program(PROGRAMS / "allocations.c", "-pthread")
+    assert_unharmed(hpcdiag.run([program], env=env))
+
+
 def sampled(*options):
     return compile_program(PROGRAMS / "sampled.c", "-pthread", "-Wl,-z,now", *options)
 

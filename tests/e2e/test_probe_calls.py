@@ -30,7 +30,7 @@ SAFE_AS_USED = {
     "pthread_once": "libgcc's unwinder, with signals blocked",
     "pthread_mutex_lock": "libgcc's unwinder, for registered frames, which our copy never has",
     "pthread_mutex_unlock": "as pthread_mutex_lock",
-    "dlvsym": "finds dlsym, before the first lookup",
+    "dlvsym": "finds dlsym and the allocator, before the first lookup",
 }
 
 

@@ -33,6 +33,9 @@ struct Fault {
 
 HPCDIAG_THREAD_LOCAL Fault handled;  // the thread's latest
 std::atomic<bool> has_handled_fault{false};
+// Each takes room for a stack and a message, and a test suite may survive thousands.
+constexpr uint64_t kMostDetailedAborts = 16;
+std::atomic<uint64_t> handled_aborts{0};
 
 Fault fault_of(const CaughtSignal& caught) {
   Fault fault{.number = caught.number,
@@ -92,7 +95,9 @@ bool is_write([[maybe_unused]] const ucontext_t* context) {
 }
 
 void write(const Fault& fault, EndingKind kind) {
-  Ending ending(kind, !fault.in_probe);
+  const bool is_routine = kind == EndingKind::kHandledSignal && fault.number == SIGABRT &&
+                          ++handled_aborts > kMostDetailedAborts;
+  Ending ending(kind, !fault.in_probe && !is_routine);
   if (!ending) return;
   ending->signal = fault.number;
   ending->code = fault.code;

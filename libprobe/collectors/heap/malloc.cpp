@@ -1,5 +1,6 @@
 // The wrappers of the malloc family. Fortran's ALLOCATE, libstdc++'s operator new and MPI_Alloc_mem
 // all end up here.
+#include <dlfcn.h>
 #include <malloc.h>
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 #include "libprobe/collectors/heap/tracking.hpp"
 #include "libprobe/loader/lookup_scope.hpp"
 #include "libprobe/loader/modules.hpp"
+#include "libprobe/loader/next.hpp"
 #include "libprobe/process/collector.hpp"
 
 namespace hpcdiag::probe::heap {
@@ -91,9 +93,19 @@ HPCDIAG_INHERITED Allocator next{
     first_call<&Allocator::posix_memalign, void**, size_t, size_t>,
     first_call<&Allocator::valloc, size_t>};
 
-template <class Function>
-void look_up(Function& function, const char* name) {
-  function = reinterpret_cast<Function>(global_definition(name));
+constexpr const char* kFirstVersion = &HPCDIAG_FIRST_GLIBC[1];
+#if defined(__x86_64__)
+constexpr const char* kAlignedAllocVersion = "GLIBC_2.16";
+#else
+constexpr const char* kAlignedAllocVersion = kFirstVersion;
+#endif
+
+// libc_malloc_debug.so, for MALLOC_CHECK_ and mtrace, has no default versions. So dlsym passes it
+// over, although the loader binds the job to it.
+bool has_debugging_malloc() {
+  const void* libcs = dlvsym(RTLD_NEXT, "__libc_malloc", kFirstVersion);
+  return global_definition("malloc") == libcs &&
+         dlvsym(RTLD_NEXT, "malloc", kFirstVersion) != libcs;
 }
 
 // Looks the allocator up; false if the lookup itself is the caller. It needs no lock: starting a
@@ -102,13 +114,19 @@ bool find_allocator() {
   if (looking_up) return false;
   looking_up = true;
   const InsideProbe inside;
+  const auto look_up = [by_version = has_debugging_malloc()]<class Function>(
+                           Function& function, const char* name,
+                           const char* version = kFirstVersion) {
+    function = reinterpret_cast<Function>(by_version ? dlvsym(RTLD_NEXT, name, version)
+                                                     : global_definition(name));
+  };
   Allocator found{};
   look_up(found.malloc, "malloc");
   look_up(found.calloc, "calloc");
   look_up(found.realloc, "realloc");
   look_up(found.free, "free");
   look_up(found.memalign, "memalign");
-  look_up(found.aligned_alloc, "aligned_alloc");
+  look_up(found.aligned_alloc, "aligned_alloc", kAlignedAllocVersion);
   look_up(found.posix_memalign, "posix_memalign");
   look_up(found.valloc, "valloc");
   find_mapping_functions();

@@ -50,9 +50,13 @@ bool tracks_ends() {
   return tracks_blocks() && !busy;
 }
 
+bool may_call_kernel() {
+  return mode || !in_sandbox;
+}
+
 // What libc allocates for the probe is not the job's.
 bool tracks_beginnings() {
-  return tracks_ends() && !InsideProbe::active() && (mode || !in_sandbox);
+  return tracks_ends() && !InsideProbe::active() && may_call_kernel();
 }
 
 // Not from inside the probe, where the hook's own collector may hold its lock.
@@ -160,15 +164,19 @@ void restore_block(const void* address, Block block) {
   store_block(address, block);
 }
 
+// mmap has no lock of its own. So handlers jump out of it, and a garbage collector calls it while
+// its signal holds the other threads wherever they were.
 void begin_mapping(const void* address, size_t bytes) {
   if (!tracks_beginnings() || (!mode && bytes < kLeastMappedBytes)) return;
+  const SignalsBlocked blocked;
   const Busy scope;
   failures.succeeded(bytes);
   add_mapping(address, bytes);
 }
 
 bool end_mappings(const void* address, size_t bytes) {
-  if (!tracks_ends()) return false;
+  if (!tracks_ends() || !may_call_kernel()) return false;
+  const SignalsBlocked blocked;
   const Busy scope;
   return remove_mappings(address, bytes);
 }

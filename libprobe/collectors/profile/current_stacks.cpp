@@ -258,7 +258,7 @@ void look_at(SampledThread& thread, pid_t tid, bool is_quiet, uint64_t now) {
   const bool lacks_call = is_quiet && call == nullptr && mpi != nullptr &&
                           (slot == nullptr || !slot->shows_call_of(*mpi));
   if (!(call != nullptr ? thread.sleep.blocked : thread.running).take(seen) &&
-      !(lacks_call && sight_in_mpi(thread, seen))) {
+      !(lacks_call && sight_in_mpi(thread, *mpi, seen))) {
     return;
   }
   if (interest == Interest::kNone) interest = interest_in_helper(seen, call);

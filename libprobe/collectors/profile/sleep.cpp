@@ -143,11 +143,11 @@ MemoryReader::Copies& samplers_copies() {
   return copies;
 }
 
-bool sight_in_mpi(const SampledThread& thread, Sighting& seen) {
+bool sight_in_mpi(const SampledThread& thread, const format::MpiThreadRecord& mpi, Sighting& seen) {
   MemoryReader memory(samplers_copies());
   const ThreadContext context = copy_of(thread.context, memory);
-  if (context.mpi_call == nullptr || context.mpi_record == nullptr) return false;
-  const format::MpiThreadRecord& mpi = *context.mpi_record;
+  // The thread may have ended, and its variables' memory be in other use.
+  if (context.mpi_call == nullptr || context.mpi_record != &mpi) return false;
   const uint64_t progress = observe(mpi.progress);
   const uint32_t site = observe(mpi.current_site);
   const uintptr_t frame = observe(context.mpi_call->frame);

@@ -29,7 +29,7 @@ void sample_sleeping_threads();
 
 // The stack of a thread that stays in one MPI call, whose callers' frames cannot change. A thread
 // that keeps yielding its core may go unsampled for minutes. False if it is in no such call.
-bool sight_in_mpi(const SampledThread& thread, Sighting& seen);
+bool sight_in_mpi(const SampledThread& thread, const format::MpiThreadRecord& mpi, Sighting& seen);
 
 // For the one MemoryReader at a time that the `sample` hook has.
 MemoryReader::Copies& samplers_copies();

@@ -2,6 +2,7 @@
 
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -20,6 +21,8 @@ namespace {
 constexpr uint32_t kMostLooks = 128;  // some receives are pending for the whole run
 // The kernel may take 20 ms to start its first event, and again after a second without any.
 constexpr int kMostBreakpoints = 512;
+// Each hit costs microseconds, and a loop may read the byte all the time.
+constexpr long kMostHits = 256;
 
 int breakpoints_left = kMostBreakpoints;
 
@@ -41,6 +44,7 @@ bool Breakpoint::open(uintptr_t address, bool with_reads) {
   event.bp_len = HW_BREAKPOINT_LEN_1;
   event.sample_period = 1;
   event.sample_type = PERF_SAMPLE_IP;
+  event.disabled = 1;
   event.exclude_kernel = 1;
   event.exclude_hv = 1;
   const long opened = syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
@@ -50,6 +54,7 @@ bool Breakpoint::open(uintptr_t address, bool with_reads) {
   }
   const long mapped =
       syscall(SYS_mmap, nullptr, ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, opened, 0L);
+  syscall(SYS_ioctl, opened, PERF_EVENT_IOC_REFRESH, kMostHits);  // enables it for so many
   syscall(SYS_close, opened);
   ring_ = mapped == -1 ? nullptr : reinterpret_cast<perf_event_mmap_page*>(mapped);
   return ring_ != nullptr;
