@@ -30,6 +30,29 @@ Job as_seen_by(const Launch& launch, Job job, const Plan& plan) {
   return job;
 }
 
+// Takes the account of a serial step's failure out of `result`. It is an error only if the script
+// ended with it. Scripts also try a short command to see whether it fails, as with `python -c
+// "import numpy"`.
+RuleResult take_failures(RuleResult& result, const Launch& launch, const Job& job,
+                         const Plan& plan) {
+  constexpr double kLongestTrialS = 1;
+  const bool job_failed = job.exit_status.value_or(0) != 0;
+  const bool was_last = std::ranges::none_of(
+      plan.launches, [&](const Launch& other) { return other.start_ns > launch.end_ns; });
+  const bool may_be_trial = launch.ending.starts_with("exited") && launch.span_s() < kLongestTrialS;
+  RuleResult failures;
+  for (const Diagnosis& diagnosis : result.diagnoses) {
+    if (!diagnosis.finding.ended_job || (may_be_trial && !job_failed)) continue;
+    Finding& finding = failures.diagnoses.emplace_back(diagnosis).finding;
+    if (job_failed && was_last) continue;
+    finding.ended_job = false;
+    finding.severity = Severity::kWarning;
+    finding.notes.emplace_back("The script went on after this step.");
+  }
+  std::erase_if(result.diagnoses, [](const Diagnosis& each) { return each.finding.ended_job; });
+  return failures;
+}
+
 }  // namespace
 
 JobAnalysis::JobAnalysis(CaptureReader& reader, const Job& job, const Plan& plan,
@@ -123,7 +146,11 @@ void JobAnalysis::analyse(size_t number, Together* together) {
                           ? std::min(launch.share_s / launch.wall_s(), 1.0)
                           : 1};
   for (size_t rule = 0; rule < results.size(); ++rule) {
-    // What a killed or failed helper did says little, and must not fail the job.
+    if (launch.serial && !launch.ending.empty()) {
+      totals_.add(rule, take_failures(results[rule], launch, job_, plan_),
+                  {.steps = judged.steps, .may_pass = false}, plan_.steps);
+    }
+    // What else a killed or failed helper did says little, and must not fail the job.
     if (shared.contains(rule) || (!launch.gated && !launch.ending.empty())) {
       results[rule].diagnoses.clear();
     }

@@ -54,10 +54,31 @@ void treat_job_message(UsersWords words, Finding& finding) {
   }
 }
 
+// Such a path is often one of the job's arguments.
+void treat_job_file(UsersWords words, Finding& finding) {
+  const auto entry =
+      std::ranges::find(finding.evidence, kBlamedFile, &Value::Object::value_type::first);
+  if (entry == finding.evidence.end()) return;
+  const std::string path = std::get<std::string>(entry->second.data);
+  const std::string shown = words == UsersWords::kLeftOut ? "FILE" : masked_text(path);
+  // A relative path may be any word, so it counts only as the last of a sentence.
+  const auto replace_in = [&](std::string& text) {
+    if (const size_t at = text.rfind(path);
+        at != std::string::npos && (path.starts_with('/') || text.ends_with(' ' + path + '.')))
+      text.replace(at, path.size(), shown);
+  };
+  replace_in(finding.summary);
+  std::ranges::for_each(finding.notes, replace_in);
+  entry->second = shown;
+}
+
 void treat_job_messages(Report& report, UsersWords words) {
-  for (Finding& finding : report.findings) treat_job_message(words, finding);
-  for (Suppressed::Entry& entry : report.suppressed.entries)
-    treat_job_message(words, entry.finding);
+  const auto treat = [words](Finding& finding) {
+    treat_job_message(words, finding);
+    treat_job_file(words, finding);
+  };
+  std::ranges::for_each(report.findings, treat);
+  std::ranges::for_each(report.suppressed.entries, treat, &Suppressed::Entry::finding);
 }
 
 std::vector<Report*> with_steps(Report& report) {

@@ -117,11 +117,16 @@ std::vector<std::string> counts_of(const std::vector<Cause>& causes) {
 std::string ending_text(const Report& report) {
   const Finding* failure = failed_finding(report);
   if (const std::string* stop = stop_problem(report);
-      stop != nullptr && (failure == nullptr || stop->starts_with(kStoppedBy))) {
+      stop != nullptr &&
+      (failure == nullptr || (stop->starts_with(kStoppedBy) && failure->rule != "aborted"))) {
     return static_cast<char>(std::toupper(stop->front())) + stop->substr(1);
   }
-  return fmt::format("The job failed on {}{}", ranks_text(failure->ranks),
-                     failure->site ? ", at " + location_text(*failure->site) : "");
+  const std::string at = failure->site ? ", at " + location_text(*failure->site) : "";
+  if (report.steps.several() && report.run.exit_status == 0 && !failure->steps.empty()) {
+    return fmt::format("The script ended well, but {} failed on {}{}",
+                       report.steps.label(failure->steps.front()), ranks_text(failure->ranks), at);
+  }
+  return fmt::format("The job failed on {}{}", ranks_text(failure->ranks), at);
 }
 
 Headline headline_of(const Report& report, const GateResult& gate) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analyzers/model/endings.hpp"
+#include "analyzers/model/matching.hpp"
 #include "analyzers/model/stack_groups.hpp"
 #include "analyzers/model/wording.hpp"
 
@@ -31,6 +32,7 @@ std::string stopped_text(const Report& report) {
   const bool failed = failure != nullptr && failure != deadlock && failure != stuck;
   // With no groups, that rank is known to have failed first.
   if (failed && stacks == nullptr) return "";
+  if (failed && is_one_of(failure->rule, {"aborted", "out-of-memory"})) return "";
   const std::string then = stop.empty() ? "" : ", and was stopped by " + stop;
   if (deadlock != nullptr) return "The job hung in a deadlock" + at_text(*deadlock) + then;
   if (stuck != nullptr) {

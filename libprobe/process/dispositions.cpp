@@ -36,6 +36,7 @@ Handler sampling_handler = nullptr;
 HPCDIAG_INHERITED struct sigaction job_action {};
 void (*stop_sending_signal)() = nullptr;
 std::atomic<bool> claimed{false};
+std::atomic<bool> claimed_stacks{false};
 // A bit for each signal whose handler blocks ours without the job's having asked for that.
 HPCDIAG_INHERITED std::atomic<uint64_t> widened_masks{0};
 // Likewise for each whose SA_ONSTACK is left out: while the only alternate stacks are ours, the
@@ -123,14 +124,14 @@ const sigset_t* blocking_ours(const sigset_t* mask, sigset_t& copy) {
 // A handler on the job's alternate stack may leave no room there for our signal's frame.
 int set_action_blocking_ours(int number, const struct sigaction* action,
                              struct sigaction* previous) {
-  const bool on_stack =
-      claimed && action != nullptr && (action->sa_flags & SA_ONSTACK) != 0 && is_recorded_process();
-  const bool widens = on_stack && sigismember(&action->sa_mask, kSamplingSignal) == 0;
+  const bool on_stack = (claimed || claimed_stacks) && action != nullptr &&
+                        (action->sa_flags & SA_ONSTACK) != 0 && is_recorded_process();
+  const bool widens = on_stack && claimed && sigismember(&action->sa_mask, kSamplingSignal) == 0;
   const bool withholds = on_stack && !job_has_signal_stack && !is_fault(number);
   struct sigaction changed {};
   if (on_stack) {
     changed = *action;
-    sigaddset(&changed.sa_mask, kSamplingSignal);
+    if (widens) sigaddset(&changed.sa_mask, kSamplingSignal);
     if (withholds) changed.sa_flags &= ~SA_ONSTACK;
   }
   const int result = watched_signals::set_action(next_sigaction.get(), number,
@@ -186,6 +187,14 @@ void give_up_sampling_signal() {
   const struct sigaction initial {};
   __sigaction(kSamplingSignal, &initial, nullptr);
   __sigaction(kSamplingSignal, &job_action, nullptr);
+}
+
+void claim_signal_stacks() {
+  claimed_stacks = true;
+}
+
+bool has_claimed_signal_stacks() {
+  return claimed_stacks;
 }
 
 void job_sets_signal_stack() {

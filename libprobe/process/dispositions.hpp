@@ -19,6 +19,10 @@ bool has_sampling_signal();
 // The same, but it asks the kernel: a runtime such as Go's may set its handler by system call.
 bool still_has_sampling_signal();
 
+// Threads get alternate stacks of the probe's, although they are not sampled.
+void claim_signal_stacks();
+bool has_claimed_signal_stacks();
+
 // From now on the job's handlers get the alternate stack that they ask for.
 void job_sets_signal_stack();
 

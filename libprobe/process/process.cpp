@@ -164,8 +164,9 @@ void start_probe() {
   note_loading(process_record());
   is_named_by_user() ? add_use_and_sample(0) : serial::start();
   may_be_rank = find_launcher() != nullptr && global_definition("MPI_Init") != nullptr;
-  if (may_be_rank && !has_file())
-    on_probe_stack([] { watched_signals::watch(watched_signals::Which::kFaults); });
+  if (has_file()) return;
+  using watched_signals::Which;
+  on_probe_stack([] { watched_signals::watch(may_be_rank ? Which::kFaults : Which::kCrashes); });
 }
 
 bool record_use(format::Use use) {
@@ -222,7 +223,10 @@ void give_serial_file() {
 }
 
 void record_as_failed_rank() {
-  if (!may_be_rank || (observe(process_record().uses) & format::kUsesMpi) != 0) return;
+  if ((observe(process_record().uses) & format::kUsesMpi) != 0) return;
+  // A script has MPI only once it has imported it.
+  if (!may_be_rank && (has_file() || !python::has_started() || !serial::is_launchers_task()))
+    return;
   with_spare_descriptors([] {
     const Locked locked(life_lock);
     publish(process_record().uses, process_record().uses | format::kUsesMpi);

@@ -79,6 +79,13 @@ State decide() {
   return is_shared ? State::kFileAtExit : State::kFileNow;
 }
 
+State decided() {
+  if (State young = State::kYoung; state.compare_exchange_strong(young, State::kDeciding)) {
+    with_spare_descriptors([] { state = decide(); });
+  }
+  return state;
+}
+
 }  // namespace
 
 bool is_old_enough() {
@@ -91,12 +98,22 @@ void start() {
 
 bool wants_file(bool at_exit) {
   if (!is_old_enough()) return false;
-  if (State young = State::kYoung; state.compare_exchange_strong(young, State::kDeciding)) {
-    with_spare_descriptors([] { state = decide(); });
-  }
-  State now = state;
+  State now = decided();
   return (now == State::kFileNow || (now == State::kFileAtExit && at_exit)) && is_old_enough() &&
          state.compare_exchange_strong(now, State::kHasAsked);
+}
+
+bool wants_file_for_failure() {
+  if (given_up) return false;
+  State now = decided();
+  return found_kind == Serial::kInScript && (now == State::kFileNow || now == State::kFileAtExit) &&
+         state.compare_exchange_strong(now, State::kHasAsked);
+}
+
+bool is_launchers_task() {
+  bool is_task = false;
+  if (!given_up) with_spare_descriptors([&] { is_task = find_kind() == Serial::kLaunched; });
+  return is_task;
 }
 
 Serial kind() {

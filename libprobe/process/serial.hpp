@@ -18,6 +18,12 @@ bool is_old_enough();
 // True once, when the process should get its file.
 bool wants_file(bool at_exit);
 
+// The same for a script's command that has failed, however young it is.
+bool wants_file_for_failure();
+
+// A launcher started the process itself.
+bool is_launchers_task();
+
 // kNo until the process has proved to be a step.
 format::AncestryRecord::Serial kind();
 

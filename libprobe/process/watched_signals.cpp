@@ -57,7 +57,13 @@ HPCDIAG_INHERITED std::array<Watched, 17> watched{{{SIGSEGV, Kind::kFault},
                                                    {SIGSYS, Kind::kRareFault}}};
 // A child inherits the handlers, and only passes signals on.
 HPCDIAG_INHERITED std::atomic<pid_t> watching{0};
-std::atomic<bool> watches_stops{false};
+using watched_signals::Which;
+std::atomic<Which> extent{Which::kCrashes};
+
+bool is_wanted(const Watched& signal) {
+  return extent == Which::kAll ||
+         (extent == Which::kFaults ? signal.is_fault() : signal.kind == Kind::kFault);
+}
 
 Watched* find(int number) {
   auto* found = std::find_if(watched.begin(), watched.end(),
@@ -126,7 +132,7 @@ bool is_ours(const struct sigaction& action) {
 // Puts one of our handlers in front of the action that the kernel now has.
 void step_in(Watched& signal) {
   struct sigaction theirs {};
-  if (!signal.is_fault() && !watches_stops) return;
+  if (!is_wanted(signal)) return;
   if (signal.given_up || __sigaction(signal.number, nullptr, &theirs) != 0) return;
   if (theirs.sa_handler == SIG_IGN || is_ours(theirs)) return;
   struct sigaction ours = theirs;
@@ -226,7 +232,7 @@ void watch(Which which) {
   if (getpid() == 1) return;
   run_hooks(&Collector::signals_watched);
   watching = getpid();
-  watches_stops = which == Which::kAll;
+  extent = which;
   for (Watched& signal : watched) {
     // Valgrind makes signal frames of its own, and reports a fault only if no handler takes it.
     if (signal.is_fault() && runs_under_valgrind()) signal.given_up = true;
@@ -237,7 +243,7 @@ void watch(Which which) {
 
 int received(int number, const siginfo_t* info) {
   Watched* signal = watching == 0 ? nullptr : find(number);
-  if (signal != nullptr && signal->kind == Kind::kStop && watches_stops)
+  if (signal != nullptr && signal->kind == Kind::kStop && is_wanted(*signal))
     tell_collectors(*signal, {number, info, nullptr, false});
   return number;
 }

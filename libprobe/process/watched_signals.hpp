@@ -21,8 +21,9 @@ struct CaughtSignal {
 
 namespace watched_signals {
 
-// From now on the `fault_signal` hooks run, and with kAll the `stop_signal` hooks too.
-enum class Which { kFaults, kAll };
+// From now on the `fault_signal` hooks run, and with kAll the `stop_signal` hooks too. kCrashes
+// leaves out faults such as SIGPIPE, by which a script's commands end as a matter of course.
+enum class Which { kCrashes, kFaults, kAll };
 void watch(Which which);
 
 // The job has taken this signal from the pending ones. Returns `number`.

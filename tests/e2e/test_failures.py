@@ -7,8 +7,9 @@ import signal
 
 import pytest
 
+from support.compiler import compile_program
 from support.mpi import NAMES, find_mpi
-from support.paths import HPCDIAG, ROOT, Unavailable
+from support.paths import HPCDIAG, ROOT, SYSTEM_PYTHON, Unavailable
 from support.process import run
 from support.synthetic import generate
 
@@ -115,12 +116,14 @@ def test_report_opens_with_the_failure_and_fits_a_screen(hpcdiag, mpi):
     assert not re.search("not judged|Inconclusive|INCOMPLETE|did not exit normally", text)
     assert len(text.splitlines()) <= ONE_SCREEN
     job.check().expect(1)
+    assert "rank 1 died of a signal" in hpcdiag("status", job.capture).stdout
 
 
 @pytest.mark.parametrize("how, launch, rule, words", [
     ("raise", [], "aborted", "uncaught exception ValueError: 0 cells are too few"),
     pytest.param("raise", ["-m", "mpi4py"], "aborted", "ValueError", marks=BROAD),
     pytest.param("hook", [], "aborted", "ValueError", marks=BROAD),
+    pytest.param("thread-hook", [], "aborted", "while handling ValueError", marks=BROAD),
     pytest.param("null", [], "crash", "null pointer", marks=BROAD),
     ("thread-null", ["-X", "faulthandler"], "crash", "null pointer")])
 def test_python(hpcdiag, openmpi, how, launch, rule, words):
@@ -133,6 +136,39 @@ def test_python(hpcdiag, openmpi, how, launch, rule, words):
     if rule == "aborted":
         private = hpcdiag("report", job.capture, "--no-source", "--format", "json").stdout
         assert "ValueError" in private and "too few" not in private
+
+
+def test_sys_exit_on_one_rank_explains_the_deadlock(hpcdiag, openmpi):
+    job = hpcdiag.run(openmpi.launch(2, openmpi.python(), PYTHON, "exit"),
+                      "--hang-timeout", "0.5", status=124)
+    assert "sys.exit" in assert_blames(job.report, "aborted", PYTHON, "exit")["summary"]
+
+
+@pytest.mark.parametrize("launched", [False, True])
+def test_python_without_mpi(hpcdiag, mpich, tmp_path, launched):
+    (tmp_path / "mesh.py").write_text("cells = {}\ncells['north']\n")
+    command = [SYSTEM_PYTHON, "mesh.py"]
+    job = hpcdiag.run(mpich.launch(2, *command) if launched else command, status=None)
+    finding = first_failure(job.report)
+    assert finding["summary"] == "uncaught exception KeyError: 'north'"
+    assert finding["site"]["line"] == 2
+
+
+@pytest.mark.parametrize("then, status, severity", [("exit", 134, "error"), ("true", 0, "warning")])
+def test_serial_step_of_a_script(hpcdiag, then, status, severity):
+    source = PROGRAMS / "steps" / "tool.c"
+    tool = compile_program(source, name="tool")
+    trial = f"{SYSTEM_PYTHON} -c 'import no_such_module'; " if status == 0 else ""
+    job = hpcdiag.run(["sh", "-c", f"{trial}{tool} aborts 0; {then}"], status=status)
+    finding = job.report.finding("aborted")
+    assert (finding["severity"], finding["ended_job"]) == (severity, status != 0)
+    assert "tool-abort" in source.read_text().splitlines()[finding["site"]["line"] - 1]
+
+
+def test_stack_overflow_without_sampling(hpcdiag, mpich):
+    command = [*EIGHT_MB_STACK, *mpich.launch(2, program(mpich), "thread-recursion")]
+    job = hpcdiag.run(command, "--no-stacks", status=None)
+    assert_blames(job.report, "crash", C, "thread-recursion")
 
 
 def test_killed_rank_is_told_from_those_that_the_launcher_kills(hpcdiag, mpi):
@@ -168,6 +204,15 @@ def test_live_job_has_not_failed_and_a_stopped_one_says_so(hpcdiag, mpich, tmp_p
         report = hpcdiag.report(tmp_path / "out")
         assert report["run"]["problems"] == ["the job was stopped by SIGTERM"]
         assert report.findings("crash") == report.findings("aborted") == []
+
+
+def test_exit_from_a_handler_of_the_stop_is_no_fault(hpcdiag, mpich):
+    with hpcdiag.start("run", "-o", "out", "--", program(mpich), "sleep-until-stopped") as job:
+        job.wait_for_output("ready")
+        job.signal(signal.SIGTERM)
+        job.wait()
+    report = hpcdiag.report("out")
+    assert report.findings("missing-finalize") == report.findings("aborted") == []
 
 
 def test_one_crash_among_many_generated_ranks(hpcdiag, tmp_path):

@@ -62,6 +62,19 @@ def test_killed_job_leaves_a_copy_and_the_rest_is_collected(hpcdiag, mpich, node
     assert "nothing of this job" in hpcdiag("collect", moved).expect(0).stderr
 
 
+def test_no_rank_is_blamed_while_another_has_only_an_earlier_copy(hpcdiag, mpich, node, tmp_path):
+    def rank(staging):
+        return [HPCDIAG, "exec", "-o", tmp_path / "out", "--staging", staging, "--",
+                mpich.compile(JOB), "hang"]
+
+    with Process(mpich.launch(1, *rank(node), ":", "-n", "1", *rank("off"))) as job:
+        job.wait_for_output("ready", 2)
+        job.wait_until(lambda: hpcdiag.report("out").calls().get("MPI_Allreduce") == 10)
+    report = hpcdiag.report("out")
+    assert "earlier copy" in " ".join(report["run"]["problems"])
+    assert report.findings("crash") == []
+
+
 def signalled(hpcdiag, mpich, node, *arguments):
     """One rank, with nothing of hpcdiag's outside it to collect what it leaves."""
     return hpcdiag.start("exec", "-o", "out", "--staging", node, "--", mpich.compile(WARNED),

@@ -72,6 +72,7 @@ def test_each_way_of_being_stuck_is_shown_live_and_afterwards(openmpi, hpcdiag):
         "file": ("3", "warning")}
     assert line_of(SOURCE, "// the call of the loop") in lines_of(found["loop"]["stack"])
     assert "mesh.fifo" in " ".join(found["file"]["notes"])
+    assert "mesh.fifo" not in hpcdiag("report", "capture", "--no-source").stdout
     assert "- ranks 5-9 in MPI_Allreduce" in hpcdiag("report", "capture", "--format",
                                                      "markdown").stdout
 

@@ -8,6 +8,7 @@
 #include "analyzers/framework/workarounds.hpp"
 #include "analyzers/model/wording.hpp"
 #include "analyzers/studies/mpi/mpi_start.hpp"
+#include "libprobe/format/ending.hpp"
 
 namespace hpcdiag::rules::missing_finalize {
 namespace {
@@ -42,7 +43,10 @@ class MissingFinalize {
  public:
   void visit(const Process& process, Symbols& symbols) {
     const format::MpiState state = process.mpi_state();
-    if (state == format::MpiState::kRunning && process.sealed()) {
+    // A handler of the signal that stops a job may only exit.
+    const auto* ending = process.record<format::EndingRecord>(0);
+    const bool was_stopped = ending != nullptr && ending->stop_ns != 0;
+    if (state == format::MpiState::kRunning && process.sealed() && !was_stopped) {
       Exits exit{blame_mpi_start(process, symbols), {}, 1, process.info().exit_status};
       exit.ranks.add(process.rank());
       exits_[exit.start.site].merge(exit);

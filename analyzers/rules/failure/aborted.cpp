@@ -6,6 +6,9 @@
 #include "analyzers/model/matching.hpp"
 #include "analyzers/model/wording.hpp"
 #include "analyzers/rules/shared/first_failure.hpp"
+#include "analyzers/studies/ending/script_exits.hpp"
+#include "analyzers/studies/hangs/causes.hpp"
+#include "analyzers/studies/hangs/deadlocks.hpp"
 
 namespace hpcdiag::rules::aborted {
 namespace {
@@ -17,6 +20,7 @@ using format::EndingText;
 
 constexpr const char* kSeeMessages =
     "Find the condition that leads to this line: the job's own last messages may name it.";
+constexpr const char* kMendException = "Mend the exception's cause.";
 constexpr const char* kCheckInput =
     "Check the input against the job's messages. If it is right, send this stack to the program's "
     "authors.";
@@ -74,6 +78,10 @@ Account fortran_error(const Failure& failure) {
 
 Account early_exit(const Failure& failure, const ending::Endings& endings) {
   const int status = failure.record.code;
+  if (!failure.exception.empty()) {
+    return {"exit", fmt::format("called os._exit({}){}", status, while_handling(failure)),
+            kMendException, failure.message};
+  }
   std::string how = fmt::format("called exit({})", status);
   if ((failure.record.flags & format::EndingRecord::kAtOnce) != 0) {
     how = fmt::format("called _exit({})", status);
@@ -96,7 +104,7 @@ Account account_of(const Failure& failure, const ending::Endings& endings) {
   if (failure.cause == Cause::kMpiAbort) {
     return {"mpi-abort",
             fmt::format("called MPI_Abort with code {}{}", record.code, while_handling(failure)),
-            kSeeMessages, failure.message};
+            failure.exception.empty() ? kSeeMessages : kMendException, failure.message};
   }
   if (record.kind == EndingKind::kFortranError || record.kind == EndingKind::kExit)
     return fortran_error(failure);
@@ -105,8 +113,7 @@ Account account_of(const Failure& failure, const ending::Endings& endings) {
     Account account{"exception",
                     failure.exception.empty() ? "std::terminate was called"
                                               : "uncaught exception " + failure.exception,
-                    "Mend its cause, or catch it and call MPI_Abort with a message.",
-                    failure.message};
+                    kMendException, failure.message};
     if (record.kind == EndingKind::kPythonException && endings.victims_waited) {
       account.fix =
           "Mend its cause. Started as `python -m mpi4py SCRIPT`, the job ends at an exception "
@@ -119,7 +126,45 @@ Account account_of(const Failure& failure, const ending::Endings& endings) {
   return {"abort", "called abort" + while_handling(failure), kSeeMessages, failure.message};
 }
 
-RuleResult judge(const ending::Endings& endings, const RunSummary& run) {
+// A proven deadlock waits for some of `ranks`, because they went to MPI_Finalize.
+bool are_awaited(const RankSet& ranks, const hangs::Snapshot& snapshot) {
+  return std::ranges::any_of(hangs::find_deadlocks(snapshot), [&](const Finding& deadlock) {
+    const auto cause =
+        std::ranges::find(deadlock.evidence, "cause", &Value::Object::value_type::first);
+    return deadlock.severity == Severity::kError &&
+           std::get<std::string>(cause->second.data) == hangs::kEarlyFinalize.name &&
+           ending::without(ranks, deadlock.ranks).size() < ranks.size();
+  });
+}
+
+Diagnosis script_exit(const ending::ScriptExits& exits, ending::Endings endings) {
+  endings.first = exits.lowest;
+  endings.first->alike = exits.ranks;
+  endings.victims = ending::without(endings.victims, exits.ranks);
+  endings.victims_waited = true;
+  Finding finding;
+  finding.severity = Severity::kError;
+  finding.summary = "called sys.exit while other ranks went on";
+  finding.fix =
+      "mpi4py then waits in MPI_Finalize for ranks that wait for this one. After an error that "
+      "only "
+      "some ranks see, call MPI.COMM_WORLD.Abort. Otherwise let every rank make the same calls.";
+  finding.workaround =
+      "Read this rank's last messages. Started as `python -m mpi4py SCRIPT`, the job ends at a "
+      "sys.exit with an error instead of hanging.";
+  ending::describe_failure(endings, finding);
+  if (finding.site)
+    finding.notes.emplace_back("This is its last MPI call: sys.exit came after it.");
+  finding.evidence.emplace_back("cause", "exit");
+  std::vector<Link> links = consequences_of(endings);
+  links.push_back(explains("collective-mismatch"));
+  return {std::move(finding), "", std::move(links)};
+}
+
+RuleResult judge(const ending::Endings& endings, const RunSummary& run,
+                 const ending::ScriptExits& exits, const hangs::Snapshot& snapshot) {
+  if (!endings.first && exits.lowest && are_awaited(exits.ranks, snapshot))
+    return {{script_exit(exits, endings)}};
   if (!endings.first) return without_failure(endings, run);
   const Failure& failure = *endings.first;
   if (failure.cause != Cause::kAbort && failure.cause != Cause::kMpiAbort &&

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "analyzers/framework/rule.hpp"
+#include "analyzers/model/endings.hpp"
 #include "analyzers/model/matching.hpp"
 #include "analyzers/model/wording.hpp"
 #include "analyzers/rules/shared/first_failure.hpp"
@@ -169,10 +170,16 @@ Account illegal_instruction(const Failure& failure) {
   return account;
 }
 
-Account bus_error(const Failure& failure) {
+// Empty unless it is a bus error in a file.
+std::string mapped_file(const Failure& failure) {
   constexpr std::string_view kDeleted = " (deleted)";
-  std::string file = failure.detail;
+  std::string file = failure.signal == SIGBUS ? failure.detail : "";
   if (file.ends_with(kDeleted)) file.resize(file.size() - kDeleted.size());
+  return file;
+}
+
+Account bus_error(const Failure& failure) {
+  const std::string file = mapped_file(failure);
   if (has(failure, EndingRecord::kPastEndOfFile)) {
     return {"truncated-file",
             fmt::format("bus error (SIGBUS): {} is shorter than its mapping", file),
@@ -229,6 +236,11 @@ Account account_of(const Failure& failure) {
   return {"signal", "ended by " + name, "See the job's own messages."};
 }
 
+bool is_in_librarys_thread(const Failure& failure) {
+  return failure.blame.in_middleware && !failure.in_main_thread &&
+         contains_any(failure.blame.site.library, {"blas", "blis", "mkl", "lapack", "fftw"});
+}
+
 // A library that crashes was nearly always given something wrong, or met a damaged heap.
 void blame_call(const Failure& failure, Account& account) {
   if (!is_one_of(account.cause, {"null-address", "wild-address"})) return;
@@ -243,6 +255,11 @@ void blame_call(const Failure& failure, Account& account) {
     account.summary += ", inside " + failure.raised_by;
     account.fix =
         fmt::format("An earlier overrun or a wrong free damaged the heap. {}", kBoundsChecks);
+  } else if (is_in_librarys_thread(failure)) {
+    account.summary += ", in a thread of " + failure.blame.site.library;
+    account.fix =
+        "Check the arrays and sizes that this rank gives to that library. With one thread, as by "
+        "OMP_NUM_THREADS=1 or OPENBLAS_NUM_THREADS=1, the report shows the line that calls it.";
   } else if (blamed_depth(failure.blame) > 0 && !failure.blame.in_middleware) {
     const std::string& callee = failure.raised_by.empty() || failure.raised_by.starts_with("__")
                                     ? failure.blame.stack.front().library
@@ -269,7 +286,7 @@ Account vanished(const Failure& failure, const RunSummary& run) {
     account = {"unseen-fault", "died without a last word, of SIGSEGV by the job's exit status",
                "No handler could take that signal: the thread had it blocked, or its stack "
                "overflowed. A core file shows where.",
-               "Raise `ulimit -s` and OMP_STACKSIZE, and run without --no-stacks."};
+               "Raise `ulimit -s` and OMP_STACKSIZE."};
   } else if (run.exit_status.value_or(0) != 0 && !status_shows(run, SIGKILL)) {
     account.summary = "ended without a last word";
     account.fix =
@@ -307,6 +324,8 @@ RuleResult judge(const ending::Endings& endings, const RunSummary& run) {
   if (is_crash) finding.evidence.emplace_back("signal", ending::signal_name(failure.signal));
   if (is_crash && failure.record.code > 0)
     finding.evidence.emplace_back("address", fmt::format("{:#x}", failure.record.address));
+  if (const std::string file = mapped_file(failure); !file.empty())
+    finding.evidence.emplace_back(kBlamedFile, file);
   return {{{std::move(finding), is_crash ? "signal" : "killed", consequences_of(endings)}}};
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "analyzers/framework/rule.hpp"
+#include "analyzers/model/endings.hpp"
 #include "analyzers/model/stack_groups.hpp"
 #include "analyzers/model/wording.hpp"
 #include "analyzers/rules/shared/hung_job.hpp"
@@ -143,6 +144,8 @@ Finding describe(const Alike& stuck, const Holdup& holdup) {
                       {"waiting_ranks", holdup.waiting.text()},
                       {"earlier_waits", holdup.earlier_calls},
                       {"longest_earlier_wait_s", holdup.longest_earlier_s}};
+  if (!threads.empty() && !threads.front().file.empty() && threads.front().file != "a pipe")
+    finding.evidence.emplace_back(kBlamedFile, threads.front().file);
   return finding;
 }
 

@@ -74,15 +74,18 @@ struct Group {
     if (!process.sealed()) cut_short.add(rank);
     const auto* record = process.record<format::EndingRecord>(0);
     if (record == nullptr || process.write_error() != 0) return;
+    std::optional<Failure> failure = recorded_failure(process, symbols, *record);
+    // A script's command records no stop signal, and may well end by SIGPIPE or exec.
+    if (!failure && is_serial_step(process)) return;
     is_recorded = true;
     Events& events = by_clock[clock_of(process)];
     const uint64_t seen_ns = last_seen_ns(process);
     events.last_seen_s = std::max(events.last_seen_s, to_seconds(seen_ns));
 
-    std::optional<Failure> failure = recorded_failure(process, symbols, *record);
     const bool exited = process.sealed() || record->kind == format::EndingKind::kExit;
     const bool ended_well = exited && !failure && record->code == 0;
-    if (exited && !process.sealed()) left_at_once.add(rank);
+    if (exited && !process.sealed() && (record->flags & record->kAtOnce) != 0)
+      left_at_once.add(rank);
     if (!failure && exited && record->kind == format::EndingKind::kExit && record->code != 0)
       events.late_exit.merge({to_seconds(record->time_ns), rank, 0, "", record->code});
     if (record->stop_ns != 0 && !ended_well && seen_ns < record->stop_ns + kLongestShutdownNs)
@@ -94,9 +97,13 @@ struct Group {
       latest.merge({-to_seconds(seen_ns), rank, 0, "", Pulse::of(process)});
     }
     if (failure) return add_failure(process, symbols, std::move(*failure), events);
-    // An earlier copy from a node does not show how the rank ended.
-    if (!exited && !signalled.contains(rank) && process.place().next_copy_ms == 0)
+    if (signalled.contains(rank)) {
+      events.saw_cleanup = true;
+    } else if (!exited && process.place().next_copy_ms != 0) {
+      events.uncopied.merge({to_seconds(seen_ns), rank, 0, "", true});
+    } else if (!exited) {
       add_silent(process, symbols, *record, events);
+    }
   }
 
   void add_stop(const format::EndingRecord& record, int rank, Events& events) {
@@ -166,6 +173,13 @@ struct Group {
     return failure;
   }
 
+  // An earlier copy from a node does not show how its ranks ended, so one of those may have been
+  // first. That is ruled out by a long silence, or by a rank's dying alone on its host.
+  bool may_follow_uncopied(const Events& all) const {
+    return all.uncopied.what && !all.silent.is_surely_before(all.uncopied, kLongSilenceS) &&
+           !(silent.size() == 1 && by_clock.at(all.silent.clock).saw_cleanup);
+  }
+
   void find_first(const Job& job, const Events& all, Endings& endings) const {
     const std::optional<Stop> told = stop_of(job);
     const bool in_mpi_first = all.failure_in_mpi.is_surely_before(all.failure);
@@ -176,7 +190,7 @@ struct Group {
     // The launcher may end the others for that status, but the program had run to its end.
     if (!told && !failure.what && all.late_exit.is_surely_before(stop)) return;
 
-    if (all.silent.what && !endings.is_live) {
+    if (all.silent.what && !endings.is_live && !may_follow_uncopied(all)) {
       const bool was_long_before =
           all.silent.at_s + all.silent.error_s + kLongSilenceS < all.last_seen_s &&
           all.silent.is_surely_before(failure, kLongSilenceS) &&
@@ -200,7 +214,8 @@ struct Group {
       endings.first->alike = failed.at(way_of(*failure.what));
     } else if (told && (stop.what || !cut_short.empty())) {
       endings.stop = told;
-    } else if (stop.what && !(may_be_cleanup(*stop.what) && processes < expected) &&
+    } else if (stop.what &&
+               !(may_be_cleanup(*stop.what) && (processes < expected || all.uncopied.what)) &&
                (all.fatal_stop.what || !endings.is_live)) {
       endings.stop = {stop.what->signal == SIGINT ? Stop::By::kInterrupt : Stop::By::kSignal,
                       stop.what->signal};
@@ -254,6 +269,7 @@ struct Group {
     if (endings.first)
       return fmt::format("{} {}", ranks_text(endings.first->alike), verb_of(endings.first->cause));
     if (endings.is_live) return "the job is still running";
+    if (all.uncopied.what) return "the job was cut short, and which rank ended first is not known";
     if (!cut_short.empty() && without(cut_short, left_at_once).empty())
       return ranks_text(cut_short) + " left by _exit, which skips the last of the recording";
     if (all.late_exit.what && !cut_short.empty()) {

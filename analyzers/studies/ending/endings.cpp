@@ -65,7 +65,10 @@ void describe_failure(const Endings& endings, Finding& finding) {
   finding.ended_job = true;
   finding.ranks = first.alike;
   finding.last_calls = first.last_calls;
-  if (!first.blame.stack.empty()) place(finding, first.blame);
+  const size_t notes = finding.notes.size();
+  place(finding, first.blame);
+  // A library's own thread has no caller to speak of.
+  if (first.blame.in_middleware && !first.in_main_thread) finding.notes.resize(notes);
   if (first.is_certain) {
     const bool has_peers = first.alike.size() > 1 || !endings.victims.empty();
     std::string note =

@@ -42,7 +42,9 @@ struct Events {
   Earliest<Signalled> handled_stop;
   Earliest<Failure> silent;  // by when it was last seen
   Earliest<int> late_exit;   // with this failing status, and with MPI closed
+  Earliest<bool> uncopied;   // unfinished in an earlier copy from its node
   double last_seen_s = 0;
+  bool saw_cleanup = false;  // a rank was still there to be signalled
 
   void merge(const Events& other) {
     failure.merge(other.failure);
@@ -51,6 +53,8 @@ struct Events {
     handled_stop.merge(other.handled_stop);
     silent.merge(other.silent);
     late_exit.merge(other.late_exit);
+    uncopied.merge(other.uncopied);
+    saw_cleanup |= other.saw_cleanup;
     last_seen_s = std::max(last_seen_s, other.last_seen_s);
   }
 
@@ -61,7 +65,7 @@ struct Events {
         events.error_s = offset.error_s.value_or(kUnknownClockErrorS)),
        ...);
     };
-    move(failure, failure_in_mpi, fatal_stop, handled_stop, silent, late_exit);
+    move(failure, failure_in_mpi, fatal_stop, handled_stop, silent, late_exit, uncopied);
     last_seen_s += shift_s;
   }
 };

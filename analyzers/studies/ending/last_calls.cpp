@@ -41,7 +41,7 @@ std::string call_text(const misuse::Call& call, const MpiLogRecord& entry) {
 const format::MpiThreadRecord* latest_thread(const Process& process) {
   const auto threads = process.records<format::MpiThreadRecord>();
   const auto latest = std::ranges::max_element(threads, {}, [](const auto& thread) {
-    return std::max(thread.entered_ticks, thread.left_ticks);
+    return std::pair(thread.progress != 0, std::max(thread.entered_ticks, thread.left_ticks));
   });
   return latest == threads.end() ? nullptr : &*latest;
 }
@@ -49,9 +49,12 @@ const format::MpiThreadRecord* latest_thread(const Process& process) {
 }  // namespace
 
 std::vector<RecentCall> last_calls(const Process& process, Symbols& symbols,
-                                   const format::EndingRecord* failure) {
+                                   const format::EndingRecord* failure, Callers callers) {
   const auto* own =
       failure != nullptr ? process.record<format::MpiThreadRecord>(failure->mpi_thread) : nullptr;
+  // A thread that only aborts has no history of its own.
+  if (own != nullptr && own->progress == 0 && failure->kind == format::EndingKind::kMpiAbort)
+    own = nullptr;
   const format::MpiThreadRecord* thread = own != nullptr ? own : latest_thread(process);
   if (thread == nullptr) return {};
   const auto log = process.records<MpiLogRecord>(thread->log);
@@ -63,6 +66,7 @@ std::vector<RecentCall> last_calls(const Process& process, Symbols& symbols,
   const auto add = [&](const MpiLogRecord& entry, std::string_view suffix) {
     const misuse::Call call = misuse::call_at(process, symbols, entry.place.site);
     if (call.function.empty() || call.traits().action == format::Action::kAbort) return;
+    if (callers == Callers::kScript && !call.blame.site.library.empty()) return;
     RecentCall recent{call_text(call, entry).append(suffix), call.blame.site};
     if (calls.empty() || calls.front().text != recent.text || calls.front().site != recent.site)
       calls.insert(calls.begin(), std::move(recent));

@@ -95,7 +95,7 @@ std::optional<Cause> cause_of(const Process& process, const Failure& failure, bo
     case EndingKind::kExit:
       if (by_mpi) return Cause::kMpiError;
       if (passes_through(failure.blame, {"_gfortran_error_stop"})) return Cause::kAbort;
-      if (mpi_is_open(process)) return Cause::kExit;
+      if (mpi_is_open(process) || !failure.exception.empty()) return Cause::kExit;
       break;
     case EndingKind::kNone:
       break;
@@ -183,6 +183,28 @@ Failure silent_failure(const Process& process, Symbols& symbols, const EndingRec
       failure.mpi_call = process.text(site->function);
   }
   return failure;
+}
+
+// CPython goes through Py_Exit for a SystemExit, and not at the script's last line.
+std::optional<Failure> script_exit(const Process& process, Symbols& symbols) {
+  for (const auto& thread : process.records<format::MpiThreadRecord>()) {
+    const auto* site = process.record<format::MpiSiteRecord>(thread.current_site);
+    if (site == nullptr || process.function(*site).action != format::Action::kFinalize) continue;
+    const Blame blame = misuse::call_at(process, symbols, thread.current_site).blame;
+    if (std::ranges::find(blame.stack, "Py_Exit", &Location::function) == blame.stack.end()) break;
+    Failure failure = blank_failure(process, process.mpi()->finalizing_ns);
+    failure.cause = Cause::kExit;
+    failure.last_calls = last_calls(process, symbols, nullptr, Callers::kScript);
+    // The script's frames are gone by now, so its last call stands for the place.
+    const size_t sites =
+        failure.last_calls.empty() ? 0 : process.records<format::MpiSiteRecord>().size();
+    for (uint32_t index = 0; index < sites; ++index) {
+      Blame last = misuse::call_at(process, symbols, index).blame;
+      if (last.site == failure.last_calls.back().site) failure.blame = std::move(last);
+    }
+    return failure;
+  }
+  return std::nullopt;
 }
 
 bool is_in_mpi(const Process& process) {

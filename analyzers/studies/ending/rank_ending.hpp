@@ -14,6 +14,9 @@ std::optional<Failure> recorded_failure(const Process& process, Symbols& symbols
 Failure silent_failure(const Process& process, Symbols& symbols,
                        const format::EndingRecord& record);
 
+// Set if the process is in an MPI_Finalize that followed sys.exit.
+std::optional<Failure> script_exit(const Process& process, Symbols& symbols);
+
 bool is_in_mpi(const Process& process);
 uint64_t last_seen_ns(const Process& process);
 

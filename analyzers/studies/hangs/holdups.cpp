@@ -124,7 +124,7 @@ std::string sign_of_progress(const Holdup& holdup) {
     case Pace::kUsesFiles:
       return fmt::format("{} kept reading or writing files", who);
     case Pace::kMovesOn:
-      return fmt::format("{} kept moving on to new code", who);
+      return fmt::format("{} kept moving on to new code or memory", who);
     default:
       return "";
   }

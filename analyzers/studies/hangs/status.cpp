@@ -11,9 +11,11 @@
 #include "analyzers/capture/containers.hpp"
 #include "analyzers/capture/job.hpp"
 #include "analyzers/launch/secrets.hpp"
+#include "analyzers/model/wording.hpp"
 #include "analyzers/studies/hangs/deadlocks.hpp"
 #include "analyzers/studies/hangs/groups.hpp"
 #include "analyzers/studies/hangs/wait_graph.hpp"
+#include "libprobe/format/ending.hpp"
 
 namespace hpcdiag::hangs {
 namespace {
@@ -84,7 +86,8 @@ struct Reading {
   Snapshot snapshot;
   uint64_t unreadable = 0;
   std::optional<double> newest;  // sign of life of any process, with or without MPI
-  bool all_sealed = true;
+  bool all_ended = true;
+  RankSet crashed;
   double silent_s = kSilentS;  // longer where nodes copy their records seldom
 };
 
@@ -107,7 +110,11 @@ Reading read_capture(const CaptureIndex& index, Symbols* symbols) {
                            symbols == nullptr && is_dead(process, reading.silent_s));
     reading.newest =
         std::max(reading.newest.value_or(0), unix_seconds(process, process.info().last_ns));
-    reading.all_sealed = reading.all_sealed && process.sealed();
+    const auto* ending = process.record<format::EndingRecord>(0);
+    const bool crashed = ending != nullptr && ending->kind == format::EndingKind::kSignal;
+    if (crashed) reading.crashed.add(process.rank());
+    reading.all_ended &=
+        process.sealed() || crashed || (ending != nullptr && ending->stop_is_fatal != 0);
   }
   return reading;
 }
@@ -132,7 +139,7 @@ JobStatus::State state_of(const JobStatus& status, const Reading& reading) {
   using State = JobStatus::State;
   if (status.exit_status) return State::kEnded;
   if (!status.newest_age_s) return State::kStarting;
-  if (reading.all_sealed) return State::kEnded;
+  if (reading.all_ended) return State::kEnded;
   if (*status.newest_age_s > reading.silent_s) return State::kSilent;
   return status.deadlocks.empty() ? State::kRunning : State::kDeadlocked;
 }
@@ -162,6 +169,11 @@ JobStatus read_status(const std::string& folder) {
   status.deadlocks = find_deadlocks(reading.snapshot);
   status.state = state_of(status, reading);
   status.problems = symbols.notes();
+  if (!reading.crashed.empty()) {
+    status.problems.push_back(fmt::format("{} died of a signal: `hpcdiag report` says where",
+                                          ranks_text(reading.crashed)));
+    if (status.worlds.size() == 1) status.worlds.front().progress = {};
+  }
   if (reading.unreadable != 0) {
     status.problems.push_back(fmt::format(
         "{} of the records cannot be read: being written, damaged, or from a later hpcdiag",

@@ -66,7 +66,7 @@ std::string public_name(std::string_view function) {
     function.remove_prefix(std::min(function.find_first_not_of('_'), function.size()));
     if (function.starts_with(prefix)) function.remove_prefix(prefix.size());
   }
-  return std::string(function);
+  return std::string(function.substr(0, function.find("_internal")));
 }
 
 int interest_in(const Thread& helper) {
@@ -109,6 +109,19 @@ double since_files_s(const Process& process) {
   return seconds_since(process, latest);
 }
 
+// A rank that fills new memory this fast is building something up.
+uint64_t last_growth_ns(const Process& process) {
+  constexpr double kLeastBytesPerSecond = 20e6;
+  const std::vector<Sample> resident = process.series(format::kResidentBytes);
+  for (size_t at = resident.size(); at-- > 1;) {
+    const double grown =
+        static_cast<double>(resident[at].value) - static_cast<double>(resident[at - 1].value);
+    if (grown > kLeastBytesPerSecond * to_seconds(resident[at].time_ns - resident[at - 1].time_ns))
+      return resident[at].time_ns;
+  }
+  return 0;
+}
+
 double usual_gap_s(const Process& process, uint32_t from_site) {
   double longest = 0;
   for (const auto& gap : process.records<format::MpiGapRecord>()) {
@@ -145,7 +158,7 @@ Work read_work(const Process& process, CallReader& calls) {
   }
   work.quiet_s = seconds_since(process, latest);
   work.since_files_s = since_files_s(process);
-  uint64_t moved_on_ns = info.start_ns;
+  uint64_t moved_on_ns = std::max(info.start_ns, last_growth_ns(process));
   for (const auto& record : process.records<CurrentStackRecord>()) {
     if (record.tid != 0) moved_on_ns = std::max(moved_on_ns, record.moved_on_ns);
   }

@@ -7,6 +7,7 @@
 #include "libprobe/process/collector.hpp"
 #include "libprobe/process/identity.hpp"
 #include "libprobe/process/process.hpp"
+#include "libprobe/process/serial.hpp"
 #include "libprobe/process/thread_context.hpp"
 #include "libprobe/stacks/python_samples.hpp"
 #include "libprobe/stacks/stacks.hpp"
@@ -74,7 +75,12 @@ uint32_t store(std::span<const uintptr_t> native, MemoryReader& memory) {
 }  // namespace
 
 format::EndingRecord* ending_record() {
-  return recording() && is_recorded_process() ? observe(record) : nullptr;
+  if (!recording() || (is_script_command() && serial::has_given_up())) return nullptr;
+  return is_recorded_process() ? observe(record) : nullptr;
+}
+
+bool is_script_command() {
+  return !has_file() || is_serial_step();
 }
 
 uint32_t current_mpi_site() {
@@ -105,9 +111,11 @@ Ending::Ending(EndingKind kind, bool may_lock) : kind_(kind), may_lock_(may_lock
 
 Ending::~Ending() {
   if (!has_turn_) return;
-  if (may_lock_ && (kind_ == EndingKind::kSignal || kind_ == EndingKind::kFortranError)) {
-    if (!has_file()) mark_alive(process_record());
+  if (may_lock_ && (kind_ == EndingKind::kSignal || kind_ == EndingKind::kFortranError ||
+                    kind_ == EndingKind::kPythonException)) {
+    if (is_script_command()) mark_alive(process_record());
     record_as_failed_rank();
+    if (!has_file() && serial::wants_file_for_failure()) give_serial_file();
   }
   writer = 0;
 }

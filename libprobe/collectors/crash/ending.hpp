@@ -10,8 +10,11 @@ namespace hpcdiag::probe::crash {
 
 inline constexpr size_t kLongestMessage = 1024;
 
-// Null until signals are watched, and in a child that shares its memory.
+// Null until signals are watched, in a child that shares its memory, and in a command's sandbox.
 format::EndingRecord* ending_record();
+
+// The user did not name the process, and it has used no MPI, OpenMP or CUDA.
+bool is_script_command();
 
 // kNoIndex outside MPI, and in a callback of the job's.
 uint32_t current_mpi_site();

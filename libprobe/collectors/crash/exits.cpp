@@ -3,6 +3,7 @@
 
 #include "libprobe/collectors/crash/details.hpp"
 #include "libprobe/collectors/crash/faults.hpp"
+#include "libprobe/collectors/crash/python_exceptions.hpp"
 #include "libprobe/format/mpi.hpp"
 #include "libprobe/process/collector.hpp"
 #include "libprobe/writer/table.hpp"
@@ -63,10 +64,13 @@ void on_error_output(const iovec* first, int count) {
 
 void on_exit(int status, bool at_once) {
   format::EndingRecord* record = ending_record();
-  if (record == nullptr) return;
+  // A command's status is its answer, as grep's is, and must cost no unwinding.
+  const bool is_command = is_script_command();
+  if (record == nullptr || (is_command && !has_handled_a_fault())) return;
+  if (at_once && status != 0 && !is_command) record_handled_exception(EndingKind::kExit, status);
   on_probe_stack([&] {
     if (blame_handled_fault()) return;
-    if (status == 0 && !at_once && !mpi_is_open()) {
+    if (is_command || (status == 0 && !at_once && !mpi_is_open())) {
       if (record->kind == EndingKind::kHandledSignal) publish(record->kind, EndingKind::kNone);
     } else if (Ending ending{EndingKind::kExit, true}) {
       ending->code = status & 0xff;
@@ -81,6 +85,7 @@ void on_exit(int status, bool at_once) {
 
 void on_mpi_abort(int code, bool by_error) {
   const bool may_lock = !InsideProbe::active();
+  if (may_lock && !by_error) record_handled_exception(EndingKind::kMpiAbort, code);
   on_probe_stack([&] {
     if (blame_handled_fault()) return;
     if (Ending ending{by_error ? EndingKind::kMpiError : EndingKind::kMpiAbort, may_lock}) {

@@ -162,6 +162,10 @@ void record_fault(const CaughtSignal& caught) {
   handled.context = caught.handlers_context;
 }
 
+bool has_handled_a_fault() {
+  return has_handled_fault;
+}
+
 bool blame_handled_fault() {
   const uintptr_t* on_job_stack = frame_on_job_stack();
   if (!is_in_handler(reinterpret_cast<uintptr_t>(on_job_stack ? on_job_stack : own_frame())))

@@ -10,4 +10,7 @@ void record_fault(const CaughtSignal& caught);
 // that fault as the cause, and returns true.
 bool blame_handled_fault();
 
+// A handler of the job's has taken a fault, on any thread.
+bool has_handled_a_fault();
+
 }  // namespace hpcdiag::probe::crash

@@ -1,11 +1,15 @@
 // An exception that ends a script. CPython, from 3.8, announces it to audit hooks before it calls
 // sys.excepthook, which jobs often replace with a call of MPI_Abort.
+#include "libprobe/collectors/crash/python_exceptions.hpp"
+
 #include <sys/types.h>
 
 #include "libprobe/base/locks.hpp"
+#include "libprobe/base/statics.hpp"
 #include "libprobe/collectors/crash/ending.hpp"
+#include "libprobe/collectors/crash/faults.hpp"
 #include "libprobe/process/collector.hpp"
-#include "libprobe/stacks/python.hpp"
+#include "libprobe/stacks/python_start.hpp"
 #include "libprobe/writer/table.hpp"
 
 // Null in a process without Python.
@@ -22,6 +26,8 @@ extern "C" {
 [[gnu::weak]] long PyLong_AsLong(void* number);
 [[gnu::weak]] void Py_DecRef(void* object);
 [[gnu::weak]] void PyErr_Clear();
+[[gnu::weak]] void PyErr_GetExcInfo(void** type, void** value, void** traceback);
+[[gnu::weak]] int PyGILState_Check();
 // NOLINTEND(readability-identifier-naming)
 }
 #pragma GCC visibility pop
@@ -73,29 +79,37 @@ uint32_t store_traceback(void* entry) {
   return Table<format::StackRecord>::append({stored}, kEvidence).index;
 }
 
-// Extension modules print exceptions too, and a prompt goes on after one.
-bool ends_script() {
+bool runs_script() {
   std::array<python::Frame, 1> innermost;
-  return python::frames(innermost).empty() && PySys_GetObject("ps1") == nullptr;
+  return !python::frames(innermost).empty();
 }
 
-int on_audit(const char* event, void* arguments, void* /*unused*/) {
-  if (event[0] != 's' || std::strcmp(event, "sys.excepthook") != 0) return 0;
-  if (ending_record() == nullptr || !ends_script()) return 0;
+// With the GIL.
+void record(format::EndingKind kind, int code, void* type, void* value, void* traceback) {
   const KeepsErrno keeps_errno;
-  const Object type(PyTuple_GetItem(arguments, 1), "__name__");
-  if (type.text() == "KeyboardInterrupt") return 0;
-  const Object message(PyObject_Str(PyTuple_GetItem(arguments, 2)));
-  const uint32_t stack = store_traceback(PyTuple_GetItem(arguments, 3));
+  const Object type_name(type, "__name__");
+  const std::string_view name = type_name.text();
+  if (name == "KeyboardInterrupt" || name == "SystemExit" || name.empty()) return;
+  const Object message(PyObject_Str(value));
+  const uint32_t stack = store_traceback(traceback);
   const std::string_view text = message.text();
-  const std::string_view name = type.text();
   on_probe_stack([&] {
-    if (Ending ending{format::EndingKind::kPythonException, true}) {
+    if (Ending ending{kind, true}) {
+      ending->code = code;
+      if (kind == format::EndingKind::kExit) ending->flags |= format::EndingRecord::kAtOnce;
       ending->stack = stack;
       ending.set_text(format::EndingText::kException, text, name);
       ending.commit();
     }
   });
+}
+
+int on_audit(const char* event, void* arguments, void* /*unused*/) {
+  if (event[0] != 's' || std::strcmp(event, "sys.excepthook") != 0) return 0;
+  // Extension modules print exceptions too, and a prompt goes on after one.
+  if (ending_record() == nullptr || runs_script() || PySys_GetObject("ps1") != nullptr) return 0;
+  record(format::EndingKind::kPythonException, 0, PyTuple_GetItem(arguments, 1),
+         PyTuple_GetItem(arguments, 2), PyTuple_GetItem(arguments, 3));
   return 0;
 }
 
@@ -105,16 +119,38 @@ int add_hook(void* /*unused*/) {
   return 0;
 }
 
-// The interpreter makes the call when it next runs the script, with the GIL.
-void ask_for_hook() {
-  static std::atomic<bool> has_asked{false};
-  if (python::has_started() && python::interpreter_has_own_file() &&
-      PySys_AddAuditHook != nullptr && !python::is_shutting_down() && !has_asked.exchange(true)) {
-    Py_AddPendingCall(add_hook, nullptr);
-  }
+bool can_ask_interpreter() {
+  return python::has_started() && python::interpreter_has_own_file() && !python::is_shutting_down();
 }
 
-HPCDIAG_COLLECTOR kPythonExceptions{.use_begins = ask_for_hook};
+HPCDIAG_INHERITED std::atomic<bool> has_asked{false};
+
+// The interpreter makes the call when it next runs the script, with the GIL.
+void ask_for_hook() {
+  const KeepsErrno keeps_errno;
+  if (can_ask_interpreter() && PySys_AddAuditHook != nullptr && !has_asked.exchange(true))
+    Py_AddPendingCall(add_hook, nullptr);
+}
+
+void start() {
+  if (python::present()) python::at_first_open = ask_for_hook;
+}
+
+HPCDIAG_COLLECTOR kPythonExceptions{.start = start, .use_begins = ask_for_hook};
 
 }  // namespace
+
+void record_handled_exception(format::EndingKind kind, int code) {
+  // After a fault the interpreter may be in any state.
+  if (ending_record() == nullptr || has_handled_a_fault() || !can_ask_interpreter() ||
+      PyGILState_Check() == 0 || !runs_script()) {
+    return;
+  }
+  void* type = nullptr;
+  void* value = nullptr;
+  void* traceback = nullptr;
+  PyErr_GetExcInfo(&type, &value, &traceback);
+  if (value != nullptr) record(kind, code, type, value, traceback);
+}
+
 }  // namespace hpcdiag::probe::crash

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include "libprobe/stacks/python_start.hpp"
+
 namespace hpcdiag::probe::io {
 namespace {
 
@@ -52,6 +54,7 @@ void count_open(const CallByName& call, uint64_t start, int descriptor) {
   if (is_below_mpi_io()) return opened_below_mpi(descriptor, name_of(call));
   if (!is_job_io()) return;
   const uint64_t elapsed = ticks_since(start);
+  python::file_opened();
   const std::string_view name = name_of(call);
   if (is_kernel_path(name)) return;
   const uint32_t file = examine_opened(descriptor, name);

@@ -73,10 +73,9 @@ void start() {
   const char* setting = std::getenv(format::kStacksVariable);
   const std::string_view wanted = setting == nullptr ? "" : setting;
   // Under Valgrind a signal can interrupt a system call, and the time is Valgrind's anyway.
-  if (wanted == format::kNoStacks || format::is_launcher(program_invocation_short_name) ||
-      runs_under_valgrind() || !reserve_call_tree(wanted == format::kDenseStacks)) {
-    return;
-  }
+  if (format::is_launcher(program_invocation_short_name) || runs_under_valgrind()) return;
+  if (wanted == format::kNoStacks) return start_signal_stacks();
+  if (!reserve_call_tree(wanted == format::kDenseStacks)) return;
   profile = Table<format::ProfileRecord>::append({0, 0, kCanUnwindInterrupted, 0},
                                                  format::Evidence::kStacks)
                 .record;

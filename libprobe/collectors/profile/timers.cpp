@@ -258,11 +258,23 @@ void start_timers(bool dense) {
   if (claim_sampling_signal(on_timer, delete_timers)) sample_this_thread();
 }
 
+void start_signal_stacks() {
+  claim_signal_stacks();
+  sample_this_thread();
+}
+
 void sample_this_thread() {
-  if (!has_sampling_signal() || this_thread != nullptr) return;
+  const bool is_sampled = has_sampling_signal();
+  if ((!is_sampled && !has_claimed_signal_stacks()) || this_thread != nullptr) return;
   const KeepsErrno keeps_errno;
   SampledThread* thread = take_thread();
   if (thread == nullptr) return;
+  if (!is_sampled) {
+    this_thread = thread;
+    at_thread_exit(end_thread);
+    thread->stack.install();
+    return;
+  }
   thread->timer = create_timer();
   thread->main = thread_id() == getpid();
   const uint64_t cpu_ns = read_clock();

@@ -43,6 +43,8 @@ struct SampledThread {
 };
 
 void start_timers(bool dense);
+// In its place: threads get only their alternate stacks, which take the signal of a stack overflow.
+void start_signal_stacks();
 
 // Starts this thread's sampling timer, unless it has one or sampling is off. If no timer can be
 // made, the thread's CPU time is reported as unsampled.

@@ -122,7 +122,8 @@ static void* fail(void* unused) {
     *nowhere = 1;  // at: handler-aborts
   }
   if (is("survives")) survive_faults(2000);
-  if (is("sleep")) {
+  if (is("sleep-until-stopped")) signal(SIGTERM, exit);
+  if (is("sleep") || is("sleep-until-stopped")) {
     puts("ready");
     fflush(stdout);
     sleep(100);

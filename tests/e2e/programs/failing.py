@@ -16,12 +16,19 @@ def check(cells):
 
 how = sys.argv[1]
 world = MPI.COMM_WORLD
-world.Barrier()
+world.Barrier()  # at: exit
 if world.rank == 1:
     if how == "null":
         read_null()
     if how == "thread-null":
         thread = threading.Thread(target=read_null)
+        thread.start()
+        thread.join()
+    if how == "exit":
+        sys.exit("no input")
+    if how == "thread-hook":
+        threading.excepthook = lambda _: world.Abort(1)
+        thread = threading.Thread(target=check, args=[0])
         thread.start()
         thread.join()
     if how == "hook":

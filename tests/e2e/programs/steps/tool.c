@@ -60,6 +60,7 @@ int main(int argc, char** argv) {
     work(file, seconds);
   }
   if (strcmp(ending, "_exit") == 0) _exit(0);
+  if (strcmp(ending, "aborts") == 0) abort();  // tool-abort
   if (strcmp(ending, "killed") == 0) raise(SIGKILL);
   return strcmp(ending, "fails") == 0 ? 7 : 0;
 }
