@@ -179,6 +179,12 @@ def test_killed_rank_is_told_from_those_that_the_launcher_kills(hpcdiag, mpi):
     job.check().expect(3)
 
 
+def test_program_without_mpi_finalize_is_told_so_first(hpcdiag, mpich):
+    report = hpcdiag.run(mpich.launch(2, program(mpich), "all-return"), status=None).report
+    cause = report["findings"][report["verdict"]["causes"][0]["finding"]]
+    assert cause["rule"] == "missing-finalize"
+
+
 def test_crash_before_mpi_init(hpcdiag, mpich):
     job = hpcdiag.run(mpich.launch(1, program(mpich), "before-init"), status=None)
     assert_blames(job.report, "crash", C, "before-init", ranks="0", victims="")

@@ -161,6 +161,26 @@ Diagnosis script_exit(const ending::ScriptExits& exits, ending::Endings endings)
   return {std::move(finding), "", std::move(links)};
 }
 
+// A main program that returned 0, while no rank had gone on to another call, only lacks its
+// MPI_Finalize: the launcher ended the slower ranks.
+bool ran_to_its_end(const Failure& failure, const hangs::Snapshot& snapshot) {
+  if (failure.cause != Cause::kExit || failure.record.code != 0 || !failure.blame.stack.empty())
+    return false;
+  // In a loop, the same line may be the next pass.
+  const auto is_beyond = [&](const hangs::Wait& wait) {
+    return std::ranges::find(failure.last_calls, wait.call->blame.site, &RecentCall::site) ==
+               failure.last_calls.end() ||
+           wait.earlier_calls > 0;
+  };
+  for (const auto& [step, world] : snapshot.worlds()) {
+    if (!world.finalized.empty()) return false;
+    for (const auto& [number, rank] : world.ranks) {
+      if (std::ranges::any_of(rank.waits, is_beyond)) return false;
+    }
+  }
+  return true;
+}
+
 RuleResult judge(const ending::Endings& endings, const RunSummary& run,
                  const ending::ScriptExits& exits, const hangs::Snapshot& snapshot) {
   if (!endings.first && exits.lowest && are_awaited(exits.ranks, snapshot))
@@ -186,6 +206,8 @@ RuleResult judge(const ending::Endings& endings, const RunSummary& run,
       failure.record.kind != EndingKind::kFortranError) {
     finding.evidence.emplace_back("code", failure.record.code);
   }
+  if (ran_to_its_end(failure, snapshot))
+    return {{{std::move(finding), "", {explained_by("missing-finalize", Link::Match::kAnyRanks)}}}};
   return {{{std::move(finding), "", consequences_of(endings)}}};
 }
 

@@ -145,6 +145,7 @@ int main(int argc, char** argv) {
   MPI_Sendrecv(sent, 5, MPI_DOUBLE, (rank + 1) % size, 7, received, 5, MPI_DOUBLE,
                (rank + size - 1) % size, 7, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   if (rank == failing && is("return")) return 0;
+  if (is("all-return")) return (int)sleep(rank == failing ? 0 : 5);
   if (rank == failing && in_thread) {
     pthread_t thread;
     pthread_create(&thread, NULL, fail, NULL);
