@@ -14,10 +14,11 @@ struct Topic {
   bool possible;  // in this job, so that not checking it is worth saying
 };
 
-std::vector<Topic> topics_of(const RunSummary& run) {
+std::vector<Topic> topics_of(const RunSummary& run, bool has_windows) {
   const bool has_peers = run.uses_mpi && run.ranks > 1;
   return {{"MPI errors", "unmatched-message", run.uses_mpi},
           {"misused MPI buffers (--verify)", "buffer-in-use", run.uses_mpi},
+          {"conflicts in windows (--verify)", "buffer-in-use", has_windows},
           {"leaked handles", "handle-leak", run.uses_mpi || run.uses_cuda},
           {"growing memory", "memory-growth", true},
           {"waiting ranks", "load-imbalance", has_peers},
@@ -38,7 +39,7 @@ bool was_judged(const Report& report, std::string_view name) {
 std::string coverage_text(const Report& report) {
   std::vector<std::string> checked;
   std::string unchecked;
-  for (const Topic& topic : topics_of(report.run)) {
+  for (const Topic& topic : topics_of(report.run, was_judged(report, "rma-misuse"))) {
     if (!topic.possible) continue;
     if (was_judged(report, topic.main_rule)) {
       checked.emplace_back(topic.words);

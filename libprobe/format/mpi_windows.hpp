@@ -42,7 +42,7 @@ struct MpiWindowRecord {
     kDynamic = 1,
     kFreed = 2,
     kLostAttachments = 4,
-    kLostWrites = 8,  // some bytes that it wrote to never had an MpiAccessRecord
+    kLostAccesses = 8,  // under --verify, some of its accesses were not kept for comparison
   };
   // Which fences gave MPI_MODE_NOPRECEDE, or MPI_MODE_NOSUCCEED.
   struct Assertion {

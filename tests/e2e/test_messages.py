@@ -67,8 +67,16 @@ def test_ranks_that_died_at_different_counts_agree(any_mpi: Mpi, hpcdiag: Hpcdia
     assert run_signatures(any_mpi, hpcdiag, "killed").findings("message-mismatch") == []
 
 
-def test_ordinary_wildcards_pass(any_mpi: Mpi, hpcdiag: Hpcdiag) -> None:
-    report = hpcdiag.run(any_mpi.launch(3, any_mpi.compile(WILDCARDS), "safe")).report
+def test_what_was_not_compared_is_told(any_mpi: Mpi, hpcdiag: Hpcdiag) -> None:
+    found = run_signatures(any_mpi, hpcdiag, "unseen").findings("message-mismatch")
+    assert {(each["severity"], each["evidence"]["cause"], each["site"]["function"])
+            for each in found} == {("note", "unbalanced-totals", "pass"),
+                                   ("note", "unknown-datatype", "beyond_comparison")}
+
+
+@pytest.mark.parametrize("case", ["safe", "ordered"])
+def test_ordinary_wildcards_pass(any_mpi: Mpi, hpcdiag: Hpcdiag, case: str) -> None:
+    report = hpcdiag.run(any_mpi.launch(3, any_mpi.compile(WILDCARDS), case)).report
     assert report.findings("message-race") == []
     assert report.status("message-race") == report.status("message-mismatch") == "passed"
 

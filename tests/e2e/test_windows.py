@@ -44,7 +44,11 @@ def check(report: Report, functions: list[str]) -> None:
 
 def test_faults_are_found_by_default(mpi: Mpi, hpcdiag: Hpcdiag) -> None:
     cases = ["datatypes", "memory_freed", "dynamic", "assertions", "loops", "epochs", "left_open"]
-    check(run(mpi, hpcdiag, cases), [*cases, "create_on_stack"])
+    report = run(mpi, hpcdiag, cases)
+    check(report, [*cases, "create_on_stack"])
+    (disagreement,) = [each for each in report.findings("rma-misuse")
+                       if each["site"]["function"] == "assertions"]
+    assert disagreement["explained_by"] == "collective-mismatch"
 
 
 def test_conflicts_are_found_among_correct_uses(openmpi: Mpi, hpcdiag: Hpcdiag) -> None:
@@ -71,6 +75,11 @@ def test_a_fault_explains_the_failure(mpi: Mpi, hpcdiag: Hpcdiag, case: str) -> 
             if each["explained_by"] is None] == ["rma-misuse"]
 
 
-@pytest.mark.applications
-def test_windows_without_records_are_not_passed(openmpi: Mpi, hpcdiag: Hpcdiag) -> None:
-    assert run(openmpi, hpcdiag, ["many_sizes"]).status("rma-misuse") == "not-evaluated"
+def test_what_was_not_checked_is_told(openmpi: Mpi, hpcdiag: Hpcdiag) -> None:
+    report = run(openmpi, hpcdiag, ["too_many"], "--verify")
+    found = report.findings("rma-misuse")
+    assert {(each["severity"], each["evidence"]["cause"]) for each in found} == {
+        ("note", "not-checked")}
+    assert sorted(each["summary"].split(",")[0] for each in found) == [
+        "some accesses were not checked for conflicts",
+        "the bounds of some windows were not checked"]

@@ -126,6 +126,8 @@ std::vector<Link> links_of(Difference difference, bool is_last) {
     links.push_back(explains("stuck-rank", kAnyRanks));
   }
   if (is_last) links.push_back(explains("crash", kAnyRanks));
+  // Both rules compare the assertions of fences.
+  if (difference == Difference::kSetting) links.push_back(explains("rma-misuse", kSameSite));
   return links;
 }
 

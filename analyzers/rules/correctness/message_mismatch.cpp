@@ -10,6 +10,7 @@ namespace {
 
 using messages::Catalog;
 using messages::Fit;
+using messages::Gap;
 using messages::Mismatch;
 using messages::Tally;
 
@@ -158,12 +159,47 @@ std::vector<Link> links_of(const Mismatch& mismatch) {
                    mismatch.receiver_stopped ? Link::Match::kSharedRanks : Link::Match::kSameSite)};
 }
 
+// One note for all the gaps of a kind. A library could get no error, so it cannot hide one.
+std::optional<Finding> gap_note(const messages::Matching& matching, Gap::Kind kind) {
+  Finding finding;
+  const misuse::Call* example = nullptr;
+  for (const Gap& gap : matching.gaps) {
+    const misuse::Call& call = matching.catalog.calls.at(gap.call);
+    if (gap.kind != kind || call.in_library) continue;
+    finding.ranks.merge(gap.ranks);
+    if (!call.function.empty() && (example == nullptr || call < *example)) example = &call;
+  }
+  if (finding.ranks.empty()) return std::nullopt;
+  finding.severity = Severity::kNote;
+  finding.summary = "the datatypes of some messages were not compared";
+  if (example != nullptr) {
+    finding.summary += fmt::format(", such as those of this {}", example->function);
+    misuse::place(finding, *example);
+  }
+  const bool is_unbalanced = kind == Gap::Kind::kUnbalanced;
+  finding.notes.emplace_back(
+      is_unbalanced
+          ? "With so many tags and peers they are compared only in total, and the sends and "
+            "receives do not add up."
+          : "A rank tells only so many datatypes and lines apart, and knows only the datatypes "
+            "that it saw made from named ones.");
+  finding.fix = is_unbalanced ? "Receive every message, and wait for every receive."
+                              : "To have them compared, run a shorter or smaller case.";
+  finding.workaround = "Run a shorter or smaller case.";
+  finding.evidence = {{"cause", is_unbalanced ? "unbalanced-totals" : "unknown-datatype"}};
+  return finding;
+}
+
 RuleResult judge(const messages::Matching& matching, const misuse::Faults& /*checked*/) {
   RuleResult result{.not_evaluated = matching.not_compared};
   for (const Mismatch& mismatch : matching.mismatches) {
     const Wording wording(matching.catalog, mismatch);
     if (wording.is_worth_telling())
       result.diagnoses.push_back({wording.finding(), "", links_of(mismatch)});
+  }
+  for (const Gap::Kind kind : {Gap::Kind::kUnbalanced, Gap::Kind::kUnknownType}) {
+    if (std::optional<Finding> note = gap_note(matching, kind))
+      result.diagnoses.push_back({std::move(*note)});
   }
   return result;
 }

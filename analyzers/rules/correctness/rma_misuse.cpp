@@ -124,6 +124,28 @@ Finding memory_finding(const Fault& fault, const Fault* exposure) {
   return finding;
 }
 
+Finding gap_note(misuse::Gap::Kind kind, const misuse::Gap& gap) {
+  Finding finding = window_finding(gap.example, gap.ranks, "not-checked", Severity::kNote);
+  switch (kind) {
+    case misuse::Gap::Kind::kBounds:
+      finding.summary = fmt::format(
+          "the bounds of some windows were not checked, since {} made so many of different sizes",
+          gap.example.function);
+      break;
+    case misuse::Gap::Kind::kAttachments:
+      finding.summary =
+          "the bounds of a dynamic window were not checked, since so many regions were attached";
+      break;
+    case misuse::Gap::Kind::kConflicts:
+      finding.summary =
+          "some accesses were not checked for conflicts, since there were too many or their "
+          "datatypes were too intricate";
+  }
+  finding.fix = "To have them checked, run a shorter or smaller case.";
+  finding.workaround = "Run a shorter or smaller case.";
+  return finding;
+}
+
 const Fault* exposure_after(const Fault& loss, const misuse::Faults& faults) {
   const auto found = std::ranges::find_if(faults.all, [&](const Fault& each) {
     return each.check == loss.check && kind_of(each) == WindowFault::kExposedWithoutMemory &&
@@ -198,12 +220,11 @@ RuleResult judge(const misuse::Faults& faults, const misuse::Windows& windows) {
             .second)
       add(misuse::conflict_finding(conflict));
   }
-  // What a library does with its windows could be no error, so it cannot hide one.
-  for (const misuse::Call& made : windows.uncompared) {
-    if (made.in_library) continue;
-    result.not_evaluated = fmt::format(
-        "{} at {} made windows of so many sizes that the bounds of some were not checked",
-        made.function, location_text(made.blame.site));
+  // An error leaves the later accesses unchecked anyway.
+  if (std::ranges::none_of(result.diagnoses, [](const Diagnosis& each) {
+        return each.finding.severity == Severity::kError;
+      })) {
+    for (const auto& [kind, gap] : windows.gaps) result.diagnoses.push_back({gap_note(kind, gap)});
   }
   return result;
 }

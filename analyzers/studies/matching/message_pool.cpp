@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "analyzers/studies/matching/message_ranks.hpp"
 
 namespace hpcdiag::messages {
@@ -39,17 +41,41 @@ void Pool::merge(const Pool& other) {
   for (const auto& [key, entry] : other.entries_) add(key, entry);
 }
 
-std::optional<Mismatch> Pool::compare(const Catalog& catalog) const {
-  Side sends;
-  Side receives;
+bool Pool::is_balanced() const {
   uint64_t count = 0;
   uint64_t sum = 0;
   for (const auto& [key, entry] : entries_) {
     const auto [is_send, is_withdrawn, call, signature] = key;
-    Side& side = is_send ? sends : receives;
-    side.is_finalized = true;
     count += is_send != is_withdrawn ? entry.tally.count : -entry.tally.count;
     sum += is_send != is_withdrawn ? entry.tally.sum : -entry.tally.sum;
+  }
+  return count == 0 && sum == 0;
+}
+
+std::vector<Gap> Pool::gaps(const Catalog& catalog) const {
+  std::vector<Gap> found;
+  if (is_balanced()) return found;
+  for (const auto& [key, receive] : entries_) {
+    const auto [is_send, is_withdrawn, call, signature] = key;
+    if (is_send || is_withdrawn) continue;
+    const auto would_not_fit = [&, &tally = receive.tally](const auto& other) {
+      return std::get<0>(other.first) && !std::get<1>(other.first) &&
+             fit_of(catalog, other.second.tally, tally) == Fit::kDiffers;
+    };
+    if (std::ranges::any_of(entries_, would_not_fit))
+      found.push_back({Gap::Kind::kUnbalanced, call, receive.ranks});
+  }
+  return found;
+}
+
+std::optional<Mismatch> Pool::compare(const Catalog& catalog) const {
+  if (!is_balanced()) return std::nullopt;
+  Side sends;
+  Side receives;
+  for (const auto& [key, entry] : entries_) {
+    const auto [is_send, is_withdrawn, call, signature] = key;
+    Side& side = is_send ? sends : receives;
+    side.is_finalized = true;
     if (is_withdrawn) {
       side.withdrawn += entry.tally.count;
       side.is_ordered = false;
@@ -57,8 +83,7 @@ std::optional<Mismatch> Pool::compare(const Catalog& catalog) const {
       side.tallies.push_back(entry.tally);
     }
   }
-  const std::optional<Misfit> misfit =
-      count == 0 && sum == 0 ? first_misfit(catalog, sends, receives, true) : std::nullopt;
+  const std::optional<Misfit> misfit = first_misfit(catalog, sends, receives, true);
   if (!misfit) return std::nullopt;
   return Mismatch{
       entries_.at({true, false, misfit->send.call, misfit->send.signature}).ranks,

@@ -79,6 +79,12 @@ class RankReader {
             record.least_bytes,    record.wildcard};
   }
 
+  bool has_unknown_type(const MpiTallyRecord& record) const {
+    const auto* signature = process_.record<format::MpiSignatureRecord>(record.signature);
+    return record.first_bytes != 0 && (record.flags & MpiTallyRecord::kWithdrawn) == 0 &&
+           (signature == nullptr || (signature->flags & signature->kHasUnknown) != 0);
+  }
+
   Side empty_side() const {
     const format::ProcessRecord& info = process_.info();
     const format::MpiState state = process_.mpi_state();
@@ -102,6 +108,7 @@ class RankReader {
     std::set<uint64_t> pooling_threads;
     for (const MpiTallyRecord& record : process_.records<MpiTallyRecord>()) {
       if (record.count == 0) continue;
+      if (has_unknown_type(record)) result_.untyped_calls.insert(call_key(record.site));
       if (record.envelope < envelopes.size()) by_envelope[record.envelope].push_back(&record);
       if (record.envelope != format::kNoIndex) continue;
       pooling_threads.insert(record.first);

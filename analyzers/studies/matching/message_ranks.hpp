@@ -27,6 +27,8 @@ class Pool {
 
   // All ranks must have finished. Nothing unless every message was received.
   std::optional<Mismatch> compare(const Catalog& catalog) const;
+  // Where not every message was: the receives that some send would not fit.
+  std::vector<Gap> gaps(const Catalog& catalog) const;
 
  private:
   struct Entry {
@@ -36,6 +38,7 @@ class Pool {
   using Key = std::tuple<bool, bool, uint64_t, uint64_t>;  // sends, withdrawn, call, signature
 
   void add(const Key& key, const Entry& entry);
+  bool is_balanced() const;
 
   std::map<Key, Entry> entries_;
   HPCDIAG_FIELDS(entries_)
@@ -54,7 +57,8 @@ struct RankMessages {
   std::vector<Race> races;
   std::vector<Race> exchange_races;  // these hold only if their sources send first too
   std::map<uint64_t, Exchange> exchanges;
-  bool is_exact = true;  // else it has nothing
+  std::set<uint64_t> untyped_calls;  // whose signature is unknown
+  bool is_exact = true;              // else it has nothing
 };
 
 RankMessages read_messages(const Process& process, Symbols& symbols, int rank, Catalog& catalog);

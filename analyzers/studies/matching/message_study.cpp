@@ -9,6 +9,8 @@
 namespace hpcdiag::messages {
 namespace {
 
+constexpr size_t kPredefinedCommunicators = 2;
+
 using Mismatches = std::map<std::tuple<Fit, uint64_t, uint64_t>, Mismatch>;
 using Races = std::map<std::tuple<Race::Kind, uint64_t, uint64_t>, Race>;
 
@@ -53,6 +55,10 @@ class World {
       if (function.send_mode == format::SendMode::kSynchronous) synchronous_.add(rank);
       if (function.receives_message()) receiving_.add(rank);
     }
+    // A collective that leaves out the wildcard's rank can pass the word on too.
+    if (process.records<format::MpiCommunicatorRecord>().size() > kPredefinedCommunicators)
+      receiving_.add(rank);
+    for (const uint64_t call : own.untyped_calls) untyped_[call].add(rank);
     pool_ = std::move(own.pool);
     exchanges_ = std::move(own.exchanges);
     for (Race& race : own.races) add(races_, std::move(race));
@@ -78,6 +84,7 @@ class World {
     synchronous_.merge(other.synchronous_);
     receiving_.merge(other.receiving_);
     pool_.merge(other.pool_);
+    for (const auto& [call, ranks] : other.untyped_) untyped_[call].merge(ranks);
     stopped_.insert(other.stopped_.begin(), other.stopped_.end());
     for (const auto& [key, mismatch] : other.mismatches_) add(mismatches_, mismatch);
     for (const auto& [key, race] : other.races_) add(races_, race);
@@ -94,11 +101,14 @@ class World {
     const bool is_whole = visited_.missing_below(size).empty() && inexact_.empty();
     if (is_whole && unfinished_.empty()) {
       if (auto mismatch = pool_.compare(matching.catalog)) add(mismatches_, std::move(*mismatch));
+      std::ranges::move(pool_.gaps(matching.catalog), std::back_inserter(matching.gaps));
     } else if (!pool_.empty() && !unfinished_.empty()) {
       matching.not_compared = fmt::format(
           "{} did not finish MPI_Finalize, and some messages are compared only in total",
           ranks_text(unfinished_));
     }
+    for (const auto& [call, ranks] : untyped_)
+      matching.gaps.push_back({Gap::Kind::kUnknownType, call, ranks});
     if (!inexact_.empty())
       matching.not_compared = fmt::format("messages of {} went unrecorded", ranks_text(inexact_));
     for (const auto& [rank, stopped] : stopped_) {
@@ -187,13 +197,14 @@ class World {
   bool is_ambiguous_ = false;  // it is several launches that cannot be told apart
   std::map<HeldKey, Side> held_;
   Pool pool_;
+  std::map<uint64_t, RankSet> untyped_;  // by call
   std::map<int, StoppedRank> stopped_;
   Mismatches mismatches_;
   Races races_;
   Races exchange_races_;
   std::map<uint64_t, Exchange> exchanges_;
   HPCDIAG_FIELDS(visited_, inexact_, unfinished_, pooling_, synchronous_, receiving_, is_ambiguous_,
-                 held_, pool_, stopped_, mismatches_, races_, exchange_races_, exchanges_)
+                 held_, pool_, untyped_, stopped_, mismatches_, races_, exchange_races_, exchanges_)
 };
 
 class MessageStudy {

@@ -49,10 +49,23 @@ struct Race {
   uint32_t round_size = 0;
 };
 
+// Messages of a job whose records are whole, and whose datatypes could still not be compared.
+struct Gap {
+  enum class Kind {
+    kUnbalanced,   // the pool's sends and receives do not add up
+    kUnknownType,  // the probe has no signature for them
+  };
+
+  Kind kind = Kind::kUnbalanced;
+  uint64_t call = 0;
+  RankSet ranks;
+};
+
 struct Matching {
   Catalog catalog;
   std::vector<Mismatch> mismatches;
   std::vector<Race> races;
+  std::vector<Gap> gaps;
   std::string not_compared;  // why some messages could not be
 };
 

@@ -245,7 +245,9 @@ class Judge {
       misfit.variable = holder.name;
     }
     if (room == 0 || buffer_.reach <= room) {
-      if (buffer_.described_bytes == 0 || buffer_.lead != 0) return {};
+      // Older Fortran declares a dummy array of any length as x(1).
+      if (buffer_.described_bytes <= buffer_.described_element_bytes || buffer_.lead != 0)
+        return {};
       room = buffer_.described_bytes;
       misfit.is_heap_block = false;
       misfit.doubt = Doubt::kSection;

@@ -173,7 +173,7 @@ class Search {
 
 bool has_all_writes(const Window& window) {
   return std::ranges::none_of(window.members, [](const auto& member) {
-    return (member.second.flags & format::MpiWindowRecord::kLostWrites) != 0;
+    return (member.second.flags & format::MpiWindowRecord::kLostAccesses) != 0;
   });
 }
 

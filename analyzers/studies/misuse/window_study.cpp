@@ -5,6 +5,7 @@ namespace hpcdiag::studies {
 namespace {
 
 using format::MpiWindowRecord;
+using misuse::Gap;
 using misuse::SharedCall;
 using misuse::Window;
 
@@ -57,7 +58,8 @@ class WindowStudy {
     add_attachments(process);
     if (process.lost(format::Evidence::kCalls) != 0 || process.damaged()) all_.lost_calls = true;
     const auto accesses = process.records<format::MpiAccessRecord>();
-    if (accesses.size() >= format::MpiAccessRecord::kMost) all_.lost_accesses = true;
+    if (accesses.size() >= format::MpiAccessRecord::kMost)
+      lose_access(process.rank(), *call(accesses.back().site));
     uint32_t index = 0;
     for (const auto& record : accesses) {
       if (record.window == 0) continue;
@@ -78,7 +80,7 @@ class WindowStudy {
     for (const auto& [opener, open] : other.all_.left_open) add_open(opener, open);
     all_.lost_accesses = all_.lost_accesses || other.all_.lost_accesses;
     all_.lost_calls = all_.lost_calls || other.all_.lost_calls;
-    all_.uncompared.insert(other.all_.uncompared.begin(), other.all_.uncompared.end());
+    for (const auto& [kind, gap] : other.all_.gaps) add_gap(kind, gap);
     has_windows_ = has_windows_ || other.has_windows_;
   }
 
@@ -98,8 +100,13 @@ class WindowStudy {
     has_windows_ = true;
     RankSet alone;
     alone.add(rank);
-    if (record.lost_site != format::kNoIndex) all_.uncompared.insert(*call(record.lost_site));
+    if (record.lost_site != format::kNoIndex)
+      add_gap(Gap::Kind::kBounds, {alone, *call(record.lost_site)});
     if (record.identity == 0) return;
+    if ((record.flags & MpiWindowRecord::kLostAttachments) != 0)
+      add_gap(Gap::Kind::kAttachments, {alone, *call(record.site)});
+    if ((record.flags & MpiWindowRecord::kLostAccesses) != 0)
+      add_gap(Gap::Kind::kConflicts, {alone, *call(record.site)});
     if (record.left_open_site != format::kNoIndex)
       add_open(*call(record.left_open_site), {alone, *call(record.finalize_site)});
     Window& window = all_.by_identity[record.identity];
@@ -141,8 +148,23 @@ class WindowStudy {
   void add_access(const misuse::Access& access) {
     all_.accesses.insert(access);
     if (all_.accesses.size() <= kMostAccesses) return;
-    all_.accesses.erase(std::prev(all_.accesses.end()));
+    const auto last = std::prev(all_.accesses.end());
+    lose_access(last->rank, *last->call);
+    all_.accesses.erase(last);
+  }
+
+  void lose_access(int rank, const misuse::Call& example) {
     all_.lost_accesses = true;
+    Gap gap{{}, example};
+    gap.ranks.add(rank);
+    add_gap(Gap::Kind::kConflicts, gap);
+  }
+
+  void add_gap(Gap::Kind kind, const Gap& gap) {
+    if (gap.example.in_library) return;
+    Gap& known = all_.gaps.try_emplace(kind, gap).first->second;
+    known.ranks.merge(gap.ranks);
+    known.example = std::min(known.example, gap.example);
   }
 
   misuse::Windows all_;

@@ -78,13 +78,21 @@ struct OpenAtFinalize {
   Call finalize;
 };
 
+// What a bounded table left unchecked. A library could get no error, so its calls are not here.
+struct Gap {
+  enum class Kind { kBounds, kAttachments, kConflicts };
+
+  RankSet ranks;
+  Call example;
+};
+
 struct Windows {
   std::map<uint64_t, Window> by_identity;
   std::set<Access> accesses;
   bool lost_accesses = false;
   bool lost_calls = false;  // which may have opened or ended epochs
   std::map<Call, OpenAtFinalize> left_open;
-  std::set<Call> uncompared;  // calls that made windows of which no record is left
+  std::map<Gap::Kind, Gap> gaps;
 };
 
 // An access that is not within its target's memory.

@@ -91,7 +91,13 @@ MpiTallyRecord* MessageTallies::find_tally(const Transfer& message, uint32_t env
     (*known)->least_bytes = std::min((*known)->least_bytes, least_bytes);
     return *known;
   }
-  if (!(pooled ? pool_allowance : tally_allowance).take()) return nullptr;
+  if (!pooled && !tally_allowance.take()) return nullptr;
+  // Past the limit, messages lose their site and datatype, but still count in the pool's totals.
+  if (pooled && message.site != format::kNoIndex && !pool_allowance.take()) {
+    Transfer unnamed = message;
+    unnamed.site = unnamed.signature = format::kNoIndex;
+    return find_tally(unnamed, envelope, number);
+  }
   if (thread_ == 0) thread_ = ++tallying_threads;
   MpiTallyRecord* added =
       Table<MpiTallyRecord>::append(

@@ -68,6 +68,8 @@ Pending add_pending(const Pending& access, bool is_kept) {
         Layout::contiguous(last->layout.low(), access.layout.high() - last->layout.low());
     last->displacement = -1;
   } else if (pending.grow_to(kMostPending)) {
+    if (pending_count == kMostPending)
+      access.window->record->flags |= MpiWindowRecord::kLostAccesses;
     pending_count = std::min(pending_count + 1, kMostPending);
     pending[pending_count - 1] = access;
   }
@@ -100,12 +102,14 @@ void record_conflict(const CheckedCall& call, const Pending& access, const Pendi
 }
 
 // A put may send less than the target's datatype holds.
-bool fills_target(Arguments arguments, const Datatype& type, int64_t count) {
+int64_t bytes_accessed(Arguments arguments, const Datatype& type) {
   const MpiFunction& spec = arguments.spec;
-  if (spec.receive) return true;
-  const Datatype sent = datatypes::find(arguments.handle(ObjectKind::kDatatype, spec.send.type));
-  return __int128_t{sent.bytes} * arguments.count(spec.send.count) >=
-         __int128_t{type.bytes} * count;
+  __int128_t bytes = __int128_t{type.bytes} * count_or_1(arguments, spec.target_count);
+  if (!spec.receive) {
+    const Datatype sent = datatypes::find(arguments.handle(ObjectKind::kDatatype, spec.send.type));
+    bytes = std::min(bytes, __int128_t{sent.bytes} * arguments.count(spec.send.count));
+  }
+  return static_cast<int64_t>(std::clamp<__int128_t>(bytes, 0, INT64_MAX));
 }
 
 // By this the analyzers tell what a write did to the target's memory from what the target did.
@@ -124,17 +128,16 @@ void watch_access(const CheckedCall& call, Window& window) {
   const Handle handle = arguments.handle(
       ObjectKind::kDatatype, spec.target_type != kAbsent ? spec.target_type : spec.send.type);
   const Datatype type = datatypes::find(handle);
-  const int64_t count = count_or_1(arguments, spec.target_count);
+  const int64_t bytes = bytes_accessed(arguments, type);
   const int64_t displacement = address_sized(arguments, spec.target_disp);
   const uint64_t start = static_cast<uint64_t>(displacement) * window.displacement_unit;
-  const Pending access{
-      &window,
-      arguments.integer(spec.target),
-      call.site,
-      use_of(arguments, type),
-      static_cast<bool>(spec.receive),
-      displacement,
-      fills_target(arguments, type, count) ? layout_of(handle, count, start) : Layout()};
+  const Pending access{&window,
+                       arguments.integer(spec.target),
+                       call.site,
+                       use_of(arguments, type),
+                       static_cast<bool>(spec.receive),
+                       displacement,
+                       bytes == 0 ? Layout() : layout_of(handle, bytes / type.bytes, start)};
   const uint8_t epoch = window.epoch_of(access.target);
   const bool is_fenced = (epoch & ~Window::kFenced) == 0 && window.epochs.fence != kNoSite;
   const bool sends = is_fenced && access.use.writes();
@@ -156,15 +159,17 @@ void watch_access(const CheckedCall& call, Window& window) {
     ++contacts;
     ++window.watch.contacts;
     drop_complete_accesses();
-    if (!window.epochs.is_known || (epoch == 0 && !is_fenced) || displacement < 0) {
-      window.record->flags |= MpiWindowRecord::kLostWrites;
+    if (!window.epochs.is_known || (epoch == 0 && !is_fenced) || displacement < 0 ||
+        !type.exists()) {
+      window.record->flags |= MpiWindowRecord::kLostAccesses;
       return;
     }
     // A wait on its request completes an access with a result.
     earlier = add_pending(access, !(spec.makes && spec.receive));
-    if ((logged.epoch != Epoch::kLock || (exclusive_locks == 0 && !shares_memory)) &&
-        !log_access(logged, access.layout, static_cast<int64_t>(start)) && sends) {
-      window.record->flags |= MpiWindowRecord::kLostWrites;
+    if (bytes != 0 && (logged.epoch != Epoch::kLock || (exclusive_locks == 0 && !shares_memory)) &&
+        (!log_access(logged, access.layout, static_cast<int64_t>(start)) ||
+         bytes % type.bytes != 0)) {
+      window.record->flags |= MpiWindowRecord::kLostAccesses;
     }
     log_access(own_use(window, Kind::kLocalRead, call.site), sent, 0);
     log_access(own_use(window, Kind::kLocalWrite, call.site), result, 0);

@@ -63,15 +63,20 @@ void store(MpiAccessRecord access) {
 
 }  // namespace
 
-void log_access(const MpiAccessRecord& access) {
-  if (access.epoch != MpiAccessRecord::Epoch::kLock) return store(access);
-  if (latest_collective != 0 && held_count < held.size()) held[held_count++] = {access, false};
+bool log_access(const MpiAccessRecord& access) {
+  if (access.epoch != MpiAccessRecord::Epoch::kLock) {
+    store(access);
+  } else if (latest_collective != 0) {
+    if (held_count == held.size()) return false;
+    held[held_count++] = {access, false};
+  }
+  return true;
 }
 
 bool log_access(MpiAccessRecord access, const Layout& layout, int64_t shift) {
-  size_t left = kMostRecordsOfLayout;
+  size_t records = 0;
   bool is_whole = layout.parts() != 0;
-  for (size_t index = 0; index < layout.parts() && left != 0; ++index) {
+  for (size_t index = 0; index < layout.parts(); ++index) {
     const Blocks part = layout.part(index);
     const Repeat inner = part.depth > 0 ? part.repeats[0] : Repeat{};
     const Repeat outer = part.depth > 1 ? part.repeats[1] : Repeat{};
@@ -79,12 +84,13 @@ bool log_access(MpiAccessRecord access, const Layout& layout, int64_t shift) {
     access.bytes = part.bytes;
     access.stride = inner.stride;
     access.blocks = static_cast<uint32_t>(std::min<int64_t>(inner.count, UINT32_MAX));
-    for (int64_t round = 0; round < outer.count && left != 0; ++round, --left) {
+    for (int64_t round = 0; round < outer.count; ++round) {
+      if (records++ == kMostRecordsOfLayout) return false;
       access.offset = part.start + round * outer.stride - shift;
-      log_access(access);
+      is_whole = log_access(access) && is_whole;
     }
   }
-  return is_whole && left != 0;
+  return is_whole;
 }
 
 void complete_locked_accesses(uint64_t window, int target) {

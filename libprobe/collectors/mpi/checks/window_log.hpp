@@ -7,10 +7,10 @@
 
 namespace hpcdiag::probe::mpi::windows {
 
-void log_access(const format::MpiAccessRecord& access);
+// False if there was no room to hold it back.
+bool log_access(const format::MpiAccessRecord& access);
 
-// Logs `access` with the bytes of `layout`, less `shift`. False if the layout is too intricate for
-// all of them.
+// Logs `access` with the bytes of `layout`, less `shift`. False unless all of them were logged.
 bool log_access(format::MpiAccessRecord access, const Layout& layout, int64_t shift);
 
 // Any message can order two accesses under shared locks. So those are held back until the next

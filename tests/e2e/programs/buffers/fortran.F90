@@ -32,6 +32,12 @@ subroutine share_any(values, datatype)
   call MPI_Bcast(values, 2, datatype, 0, MPI_COMM_SELF, e)
 end subroutine
 
+subroutine share_reals(values)
+  use state
+  real(8) :: values(1)
+  call MPI_Bcast(values, 4, MPI_REAL8, 0, MPI_COMM_SELF, e)
+end subroutine
+
 program buffers
   use state
   implicit none
@@ -41,7 +47,7 @@ program buffers
   common /settings/ first, second, third
   complex(8) :: wave
   real(8), allocatable :: row(:)
-  external share_integers, share_any
+  external share_integers, share_any, share_reals
 
   call MPI_Init(e)
   allocate (owners(4), mesh%u(e + 6, 6), row(6))
@@ -62,6 +68,7 @@ program buffers
   call MPI_Allreduce(MPI_IN_PLACE, energies, 4, MPI_REAL8, MPI_SUM, MPI_COMM_SELF, e)
   call share_integers(energies)
   call share_any(row, MPI_REAL8)
+  call share_reals(energies)
 
   call MPI_Irecv(row, 6, MPI_REAL8, 0, 0, MPI_COMM_SELF, requests(1), e)
   call MPI_Isend(mesh%u(2, :), 6, MPI_REAL8, 0, 0, MPI_COMM_SELF, requests(2), e)  ! error temporary-copy

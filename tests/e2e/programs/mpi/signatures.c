@@ -136,7 +136,7 @@ static void faulty_receives(void) {
   MPI_Recv(data, 2, MPI_UNSIGNED, 0, 5, WORLD, IGNORE);  // sign receive
   MPI_Recv(data, 2, MPI_INT64_T, 0, 6, WORLD, IGNORE);   // name receive
   MPI_Barrier(WORLD);
-  MPI_Recv(data, 1, MPI_INT, 0, 7, WORLD, IGNORE);  // ready receive
+  MPI_Recv(data, 1, MPI_INT, 0, 7, WORLD, IGNORE);                    // ready receive
   MPI_Sendrecv(data, 2, MPI_INT, 0, 8, data + 8, 2, MPI_FLOAT, 0, 8,  // both receive
                WORLD, IGNORE);
   MPI_Type_free(&pair);
@@ -160,6 +160,21 @@ static void tag_for_each_step(void) {
     const MPI_Datatype sent_as = tag == 2500 ? MPI_SHORT : MPI_INT;
     if (rank == 0) MPI_Send(data, 2, sent_as, 1, tag, WORLD);          // pooled send
     if (rank == 1) MPI_Recv(data, 2, MPI_INT, 0, tag, WORLD, IGNORE);  // pooled receive
+  }
+}
+
+// Past the limits on tags and on datatypes. One message is never received.
+static void beyond_comparison(void) {
+  for (int tag = 100; tag < 140; ++tag) pass(1, MPI_INT, 1, MPI_INT, tag);
+  if (rank == 0) MPI_Send(data, 1, MPI_DOUBLE, 1, 200, WORLD);
+  for (int length = 1; length < 300; ++length) {
+    static double from[512], to[512];
+    MPI_Datatype type;
+    MPI_Type_create_struct(2, (int[]){length, 1}, (MPI_Aint[]){0, 4000},
+                           (MPI_Datatype[]){MPI_DOUBLE, MPI_INT}, &type);
+    MPI_Type_commit(&type);
+    MPI_Sendrecv(from, 1, type, rank, 0, to, 1, type, rank, 0, WORLD, IGNORE);
+    MPI_Type_free(&type);
   }
 }
 
@@ -191,6 +206,7 @@ int main(int argc, char** argv) {
   }
   if (strcmp(argv[1], "truncated") == 0) truncated(0);
   if (strcmp(argv[1], "truncated-any") == 0) truncated(MPI_ANY_SOURCE);
+  if (strcmp(argv[1], "unseen") == 0) beyond_comparison();
   if (strcmp(argv[1], "killed") == 0) killed();
   MPI_Finalize();
   return 0;

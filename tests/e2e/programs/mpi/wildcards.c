@@ -1,4 +1,4 @@
-// usage: wildcards safe | racy | starved
+// usage: wildcards safe | ordered | racy | starved
 //
 // On 3 ranks. A comment names the cause on each wildcard that races.
 #include <mpi.h>
@@ -87,6 +87,17 @@ static void asks_before_it_names(int tag) {
   MPI_Wait(&request, IGNORE);
 }
 
+// Rank 2 sends only once the wildcard has taken rank 1's message.
+static void ordered_by_senders(void) {
+  MPI_Comm senders;
+  MPI_Comm_split(WORLD, rank != 0, 0, &senders);
+  if (rank == 1) MPI_Ssend(data, 1, MPI_INT, 0, 1, WORLD);
+  MPI_Barrier(senders);
+  if (rank == 2) send_to(0, 1);
+  if (rank == 0) MPI_Recv(data, 1, MPI_INT, ANY, 1, WORLD, IGNORE), receive_from(2, 1);
+  MPI_Comm_free(&senders);
+}
+
 static void racy(void) {
   MPI_Request requests[4];
   both_send(1);
@@ -148,6 +159,7 @@ int main(int argc, char** argv) {
     probed_stream(5);
     asks_before_it_names(6);
   }
+  if (strcmp(argv[1], "ordered") == 0) ordered_by_senders();
   if (strcmp(argv[1], "racy") == 0) racy();
   if (strcmp(argv[1], "starved") == 0) starved();
   MPI_Finalize();

@@ -305,7 +305,7 @@ static void frees_mpis_memory(void) {
   if (rank == 0) MPI_Free_mem(memory);  // error memory-freed: that MPI_Win_allocate allocated
 }
 
-static void many_sizes(void) {
+static void too_many(void) {
   for (int elements = 1; elements < 80; ++elements) {
     MPI_Win_free(&win);
     allocate(elements, sizeof(int));
@@ -313,6 +313,8 @@ static void many_sizes(void) {
     GET(0, 0, 1);
     fence();
   }
+  for (int call = 0; call < 200; ++call) ADD(rank, 0, MPI_SUM);
+  fence();
 }
 
 int main(int argc, char** argv) {
@@ -346,7 +348,7 @@ int main(int argc, char** argv) {
     CASE(too_much);
     CASE(far_away);
     CASE(frees_mpis_memory);
-    CASE(many_sizes);
+    CASE(too_many);
     if (strcmp(*name, "correct_dynamic") == 0) dynamic(3);
     MPI_Win_free(&win);
   }
