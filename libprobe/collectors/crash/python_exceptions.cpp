@@ -10,6 +10,7 @@
 #include "libprobe/collectors/crash/faults.hpp"
 #include "libprobe/process/collector.hpp"
 #include "libprobe/stacks/python_start.hpp"
+#include "libprobe/stacks/stacks.hpp"
 #include "libprobe/writer/table.hpp"
 
 // Null in a process without Python.
@@ -141,9 +142,9 @@ HPCDIAG_COLLECTOR kPythonExceptions{.start = start, .use_begins = ask_for_hook};
 }  // namespace
 
 void record_handled_exception(format::EndingKind kind, int code) {
-  // After a fault the interpreter may be in any state.
+  // After a fault, or in a signal handler, the interpreter and malloc may be in any state.
   if (ending_record() == nullptr || has_handled_a_fault() || !can_ask_interpreter() ||
-      PyGILState_Check() == 0 || !runs_script()) {
+      PyGILState_Check() == 0 || in_signal_handler() || !runs_script()) {
     return;
   }
   void* type = nullptr;
