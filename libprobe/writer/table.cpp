@@ -16,7 +16,8 @@ bool UntypedTable::make_room(size_t bytes) {
       return true;
   }
   // Sections grow with their table, so that little of the file is headers or unused room.
-  const size_t usual = std::clamp<size_t>(size_t{count_} * record_size_ / 4, 1024, 32768);
+  const size_t usual =
+      count_ == 0 ? 192 : std::clamp<size_t>(size_t{count_} * record_size_ / 16, 1024, 32768);
   const size_t room = std::max(bytes, usual / record_size_ * record_size_);
   format::SectionHeader* section = record_file::add_section(kind_, version_, record_size_, room);
   auto* chunk = section == nullptr ? nullptr : create<Chunk>();

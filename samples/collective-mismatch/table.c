@@ -1,6 +1,7 @@
 // Rank 0 broadcasts the entries that it has read, but the others ask for a full table. Open MPI
 // lets that pass, and MPICH ends the job.
 // status: any
+// expect-run[mpich]: mpi-error explained_by=collective-mismatch
 #include <mpi.h>
 #include <stdio.h>
 

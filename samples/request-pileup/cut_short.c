@@ -16,7 +16,7 @@ int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   for (int step = 0; step < kSteps; ++step) {
     MPI_Request receive;
-    if (queued == kCapacity) MPI_Abort(comm, 9);
+    if (queued == kCapacity) MPI_Abort(comm, 9);  // expect: aborted error
     MPI_Irecv(&received, 1, MPI_DOUBLE, 0, 0, comm, &receive);
     // expect-next: request-pileup warning count=1500
     MPI_Isend(&sent, 1, MPI_DOUBLE, 0, 0, comm, &queue[queued++]);

@@ -46,7 +46,7 @@ def test_mpi4py_is_blamed_on_the_line_that_leaks(hpcdiag, openmpi):
 def test_an_exception_that_finalizes_in_order_does_not_pass(hpcdiag, openmpi, command):
     hpcdiag(command, "-o", "capture", "--", openmpi.python(), "-c",
             "from mpi4py import MPI; raise ValueError").expect(1)
-    assert "stopped short" in hpcdiag("check", "capture").expect(3).stdout
+    assert "uncaught exception ValueError" in hpcdiag("check", "capture").expect(1).stdout
 
 
 def test_a_leak_without_a_stack_borrows_no_callers(hpcdiag, any_mpi):

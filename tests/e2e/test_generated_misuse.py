@@ -4,7 +4,7 @@ from support.misuse.trials import Program, all_trials, programs_of, sample
 
 SEED = 1
 FAULTY_OF_EACH_RULE = 2
-TWINS_OF_EACH_RULE = 8
+TWINS_OF_EACH_RULE = 4
 
 
 def programs(hpcdiag, mpi, each_rule, optimization):

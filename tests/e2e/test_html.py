@@ -41,7 +41,8 @@ def test_page_shows_the_leak_in_both_themes_and_on_paper(hpcdiag, any_mpi):
     for part in (leak["summary"], place, "MPI_Isend(edge, kEdge", leak["fix"],
                  leak["workaround"]):
         assert part in tab("innerText", "#finding-0")
-    assert len(tab.texts("#finding-0 .source .line-number")) == 7
+    assert len(tab.texts("#finding-0 .source:not(.patch) .line-number")) == 7
+    assert "MPI_Wait(&sent, MPI_STATUS_IGNORE);" in tab.texts("#finding-0 .patch ins")[0]
     assert "requests:50" in tab.texts("#finding-0 .finding-plot figure:has(canvas)")[0]
     assert f"MPI_Isend{place}0-110051 kB" in "".join(tab.texts("#mpi tr"))
     assert "handle-leak" in tab.texts("#rules")[0]

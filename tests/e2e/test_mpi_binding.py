@@ -63,7 +63,7 @@ def test_stubs_and_the_real_mpi_each_get_their_own_calls(hpcdiag, mpi, order):
 
 def test_a_solver_keeps_its_stubs_when_an_earlier_mpi_becomes_global(hpcdiag, mpich):
     real = parallel(mpich)
-    steps = [f"local:{real}", f"local:{solver('-DASKS_SIZE')}", f"global:{real}",
+    steps = [f"local:{real}", f"local:{solver('-DASKS_TIME')}", f"global:{real}",
              "1:start", "2:solve", "1:total", "1:finish"]
     recording = hpcdiag.run(mpich.launch(1, *host(*steps)))
     assert printed(recording) == ["finish 0", "solve 42", "start 0", "total 5"]

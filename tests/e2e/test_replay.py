@@ -32,7 +32,8 @@ def test_capture_gets_its_findings_and_no_others(capture, tmp_path):
 def test_workaround_is_shown_unless_it_is_the_fix(form, tmp_path):
     def shown(name):
         capture = StoredCapture(name).unpack(tmp_path / name)
-        return Hpcdiag(tmp_path)("report", capture, "--format", form).expect(0).stdout
+        text = Hpcdiag(tmp_path)("report", capture, "--format", form).expect(0).stdout
+        return text.partition('"results"')[2] if form == "sarif" else text  # not the rules' pages
 
     leak = shown("request-leak/halo.c@mpich")
     assert re.search(r"[Ww]orkaround:\W+Split a long run", leak)

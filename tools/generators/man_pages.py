@@ -51,7 +51,10 @@ def table(rows: List[str]) -> Iterator[str]:
     header, _, *body = [[cell.strip().replace(r"\|", "|") for cell in re.split(r"(?<!\\)\|", row)]
                         [1:-1] for row in rows]
     for cells in body:
-        yield from (".TP", text_line(inline(cells[0])))
+        # A tag is one line, so a sentence becomes an item.
+        is_short = len(inline(cells[0])) < LINE_WIDTH
+        yield from ((".TP", text_line(inline(cells[0]))) if is_short
+                    else (r".IP \(bu 2", *prose(cells[0]), ".br"))
         for label, cell in zip(header[1:], cells[1:]):
             if cell:
                 yield from prose(cell if len(cells) == 2 else "%s: %s." % (label, cell.rstrip(".")))

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "libprobe/base/statics.hpp"
+#include "libprobe/collectors/mpi/calls/failures.hpp"
 #include "libprobe/collectors/mpi/calls/thread.hpp"
 
 namespace hpcdiag::probe::mpi {
@@ -12,6 +13,7 @@ namespace {
 constexpr size_t kWrappers = 256;
 // MPI still calls the wrappers in a forked child.
 HPCDIAG_INHERITED std::array<std::atomic<Word>, kWrappers> functions{};
+HPCDIAG_INHERITED std::array<std::atomic<bool>, kWrappers> handles_errors{};
 HPCDIAG_THREAD_LOCAL bool runs_callback = false;
 
 // Every parameter is an integer or an address. Fortran's copy callback has the most.
@@ -23,6 +25,9 @@ using CallbackWords = std::array<Word, 7>;
   Thread* thread = PerThread<Thread>::get_if_present();
   const bool in_mpi = thread != nullptr && thread->in_call();
   const bool was_running = in_mpi && format::in_callback(*thread->record);
+  // The handler may throw or jump, and then the call never returns its error.
+  const bool reports_error = in_mpi && !was_running && handles_errors[wrapper];
+  if (reports_error) call_failed({*reinterpret_cast<const int*>(words[1]), false});
   if (in_mpi) publish_callback_state(*thread->record, true);
   if (thread == nullptr) {
     ++other_callbacks.started;
@@ -31,6 +36,7 @@ using CallbackWords = std::array<Word, 7>;
   const bool is_nested = std::exchange(runs_callback, true);
   const Word result = std::apply(function, words);
   runs_callback = is_nested;
+  if (reports_error) expect_same_error_again();
   if (thread == nullptr) --other_callbacks.running;
   if (in_mpi && PerThread<Thread>::get_if_present() == thread)
     publish_callback_state(*thread->record, was_running);
@@ -47,13 +53,15 @@ constexpr auto list_wrappers(std::index_sequence<kNumbers...> /*unused*/) {
   return std::array{callback_wrapper<kNumbers>...};
 }
 
-void* wrapper_of(void* function) {
+void* wrapper_of(void* function, bool is_error_handler) {
   static constexpr auto kList = list_wrappers(std::make_index_sequence<kWrappers>());
   const auto address = reinterpret_cast<Word>(function);
   for (size_t number = 0; number < kWrappers; ++number) {
     Word taken_by = 0;
-    if (functions[number].compare_exchange_strong(taken_by, address) || taken_by == address)
+    if (functions[number].compare_exchange_strong(taken_by, address) || taken_by == address) {
+      handles_errors[number] = is_error_handler;
       return reinterpret_cast<void*>(kList[number]);
+    }
   }
   other_callbacks.some_unwrapped = true;
   return function;
@@ -63,11 +71,13 @@ void* wrapper_of(void* function) {
 
 void wrap_callbacks(Arguments arguments) {
   const InsideProbe inside;
+  const std::string_view name = arguments.spec.name;
+  const bool is_error_handler = name.ends_with("_errhandler") || name == "MPI_Errhandler_create";
   for (uint32_t left = arguments.spec.callbacks; left != 0; left &= left - 1) {
     const auto position = static_cast<Position>(std::countr_zero(left));
     void* function = arguments.address(position);
     if (function != nullptr && !is_mpi_code(function))
-      arguments.replace(position, wrapper_of(function));
+      arguments.replace(position, wrapper_of(function, is_error_handler));
   }
 }
 

@@ -1,5 +1,7 @@
 #include "libprobe/collectors/mpi/calls/failures.hpp"
 
+#include <utility>
+
 #include "libprobe/collectors/mpi/calls/thread.hpp"
 #include "libprobe/collectors/mpi/checks/arguments.hpp"
 #include "libprobe/collectors/mpi/checks/datatypes.hpp"
@@ -8,6 +10,8 @@ namespace hpcdiag::probe::mpi {
 namespace {
 
 using format::MpiFailedReceiveRecord;
+
+HPCDIAG_THREAD_LOCAL bool is_recorded_already = false;
 
 class FailedReceives {
  public:
@@ -73,7 +77,12 @@ void check_cached_call(Thread& thread, const CachedCall& cached) {
 
 }  // namespace
 
+void expect_same_error_again() {
+  is_recorded_already = true;
+}
+
 void call_failed(RaisedError error) {
+  if (std::exchange(is_recorded_already, false) && !error.is_fatal) return;
   Thread* thread = PerThread<Thread>::get_if_present();
   // In a callback, it is a function without a wrapper that has failed.
   if (thread == nullptr || !thread->in_call() || format::in_callback(*thread->record)) {

@@ -29,13 +29,13 @@ std::optional<uint32_t> flags_if_active(const CheckedCall& call, const GivenRequ
 
 bool check_start(const CheckedCall& call, const GivenRequest& request) {
   SeenHandle* persistent = request.persistent;
-  if (persistent != nullptr && !persistent->was_started) {
-    persistent->was_started = true;
-    if (persistent->early_wait == format::kNoIndex) return true;
+  if (persistent != nullptr && !observe(persistent->was_started)) {
+    publish(persistent->was_started, true);
+    if (observe(persistent->early_wait) == format::kNoIndex) return true;
     record_fault({.check = format::MpiCheck::kArgument,
                   .kind = static_cast<uint16_t>(ArgumentFault::kStartedAfterWait),
-                  .site = persistent->early_wait,
-                  .other_site = persistent->site,
+                  .site = observe(persistent->early_wait),
+                  .other_site = observe(persistent->site),
                   .now = Fault::Now::kElsewhere});
     return true;
   }
@@ -48,18 +48,19 @@ bool check_start(const CheckedCall& call, const GivenRequest& request) {
   const bool is_certain = !is_shared_request(request.handle) &&
                           !(call.arguments.fortran() && abi.name == format::MpiAbi::kMpich);
   return (*flags & kStarted) == 0 || !is_certain ||
-         reject(call, ArgumentFault::kActiveRequest, request.argument, {}, persistent->site);
+         reject(call, ArgumentFault::kActiveRequest, request.argument, {},
+                observe(persistent->site));
 }
 
 // This is legal, so the rule looks at what came of it.
 void note_wait_before_start(const CheckedCall& call, SeenHandle& persistent) {
-  if (persistent.was_started || persistent.early_wait != format::kNoIndex ||
-      persistent.peer == format::kNoPeer) {
+  if (observe(persistent.was_started) || observe(persistent.early_wait) != format::kNoIndex ||
+      observe(persistent.peer) == format::kNoPeer) {
     return;
   }
-  persistent.early_wait = call.site;
-  reject(call, ArgumentFault::kNeverStarted, {}, {persistent.peer, persistent.tag},
-         persistent.site);
+  publish(persistent.early_wait, call.site);
+  reject(call, ArgumentFault::kNeverStarted, {},
+         {observe(persistent.peer), observe(persistent.tag)}, observe(persistent.site));
 }
 
 // A request that the probe did not see start is unknown too, so only one that the thread's last
@@ -130,12 +131,12 @@ void follow_persistent_request(const CheckedCall& call) {
       call.site);
   if (made == nullptr) return;
   const Position peer = spec.dest != kAbsent ? spec.dest : spec.source;
-  made->was_started = false;
-  made->early_wait = format::kNoIndex;
-  made->tag = arguments.integer_or_0(spec.dest != kAbsent ? spec.tag : spec.recvtag);
-  made->peer = peer == kAbsent || call.communicator == nullptr
-                   ? format::kAnyPeer
-                   : call.communicator->peer(arguments.integer(peer));
+  publish(made->was_started, false);
+  publish(made->early_wait, format::kNoIndex);
+  publish(made->tag, arguments.integer_or_0(spec.dest != kAbsent ? spec.tag : spec.recvtag));
+  publish(made->peer, peer == kAbsent || call.communicator == nullptr
+                          ? format::kAnyPeer
+                          : call.communicator->peer(arguments.integer(peer)));
 }
 
 }  // namespace hpcdiag::probe::mpi

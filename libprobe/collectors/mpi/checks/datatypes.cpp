@@ -22,6 +22,7 @@ struct Known {
 SpinLock lock{LockLevel::kTable};
 HashMap<Known*> by_handle;
 std::atomic<bool> has_predefined{false};
+std::array<Handle, 128> open_mpis_predefined{};  // by their Fortran handles
 std::array<Handle, static_cast<size_t>(ReductionOp::kUserDefined)> predefined_ops{};
 
 Known* known(Handle type) {
@@ -89,11 +90,10 @@ bool mpi_is_running() {
 
 // Open MPI's predefined handles are addresses, which its first Fortran handles lead to.
 void find_open_mpis_predefined() {
-  constexpr int kMostPredefined = 128;
-  for (int fortran = 1; fortran < kMostPredefined; ++fortran) {
-    const Handle handle = abi[kKind].from_fortran(fortran);
+  for (size_t fortran = 1; fortran < open_mpis_predefined.size(); ++fortran) {
+    const Handle handle = abi[kKind].from_fortran(static_cast<int>(fortran));
     if (handle == 0 || handle == abi[kKind].null || query::envelope(handle).derived) break;
-    add_predefined(handle);
+    open_mpis_predefined[fortran] = handle;
   }
   for (size_t op = 1; op < predefined_ops.size(); ++op)
     predefined_ops[op] = abi[ObjectKind::kOp].from_fortran(static_cast<int>(op));
@@ -107,6 +107,12 @@ bool is_mpichs_predefined(Handle type) {
   constexpr Handle kFirstPair = 0x8c000000;
   const Handle number = type & 0xff;
   return (type >> 16 == 0x4c00 && number != 0 && number <= kLastNumber) || type - kFirstPair < 5;
+}
+
+bool is_predefined(Handle type) {
+  if (abi.name == format::MpiAbi::kMpich) return is_mpichs_predefined(type);
+  return type != 0 && has_predefined.load(std::memory_order_acquire) &&
+         std::ranges::find(open_mpis_predefined, type) != open_mpis_predefined.end();
 }
 
 Signature signature_of_struct(Arguments arguments) {
@@ -169,8 +175,7 @@ Datatype find(Handle type) {
   if (const Known* found = known(type)) [[likely]]
     return found->type;
   if (type == abi[kKind].null) return {.state = State::kNull};
-  if (abi.name != format::MpiAbi::kMpich || !is_mpichs_predefined(type) || !mpi_is_running())
-    return {};
+  if (!is_predefined(type) || !mpi_is_running()) return {};
   const InsideProbe inside;
   add_predefined(type);
   const Known* added = known(type);

@@ -35,7 +35,9 @@ void run_open_mpis_handler(const char* symbol, void* object, int* code, const ch
 // What follows the first `marker` in `text`; empty without one.
 std::string_view after(std::string_view text, std::string_view marker) {
   const size_t at = text.find(marker);
-  return at == std::string_view::npos ? "" : text.substr(at + marker.size());
+  if (at == std::string_view::npos) return "";
+  text.remove_prefix(at + marker.size());  // substr may throw, which would link the C++ runtime
+  return text;
 }
 
 // MPICH and its descendants export nothing on that path, but print one of these first:

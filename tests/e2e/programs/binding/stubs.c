@@ -1,7 +1,7 @@
 // Serial stand-ins for MPI, as sequential MUMPS has. With -DSOLVER, a library that calls them; with
 // -DFRONT, one that only links the two.
 int MPI_Init(int* argc, char*** argv);
-void mpi_comm_size_(const int* comm, int* size, int* error);
+double mpi_wtime_(void);
 void mpi_allreduce_(const int* in, int* out, const int* count, const int* type, const int* op,
                     const int* comm, int* error);
 int mpi_bcast_(int* data, const int* count, const int* type, const int* root, const int* comm,
@@ -13,8 +13,8 @@ static const int kInvalid = 77777, kOne = 1;  // the stubs' handles mean nothing
 int solve(void) {
   int in = 42, out = 0, error, size = 1;
   MPI_Init(0, 0);
-#ifdef ASKS_SIZE
-  mpi_comm_size_(&kInvalid, &size, &error);
+#ifdef ASKS_TIME  // which hpcdiag does not wrap
+  size = mpi_wtime_();
 #endif
   for (int step = 0; step < 20; ++step)
     mpi_allreduce_(&in, &out, &kOne, &kInvalid, &kInvalid, &kInvalid, &error);
@@ -32,8 +32,8 @@ int MPI_Init(int* argc, char*** argv) {
 }
 #endif
 
-void mpi_comm_size_(const int* comm, int* size, int* error) {
-  *size = 1;
+double mpi_wtime_(void) {
+  return 1;
 }
 
 void mpi_allreduce_(const int* in, int* out, const int* count, const int* type, const int* op,
