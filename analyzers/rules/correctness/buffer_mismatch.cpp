@@ -153,7 +153,10 @@ Diagnosis describe(const Line& line) {
     diagnosis.links.push_back(explains("mpi-error", Link::Match::kSameSite));
     diagnosis.links.push_back(
         explains("crash", overwrites ? Link::Match::kSharedRanks : Link::Match::kSameSite));
+    if (overwrites) diagnosis.links.push_back(explains("aborted"));  // glibc finds the damage
   }
+  if (misfit.kind == Misfit::Kind::kType && misfit.doubt == Doubt::kNone)
+    diagnosis.links.push_back(explains("message-mismatch", Link::Match::kSameSite));
   return diagnosis;
 }
 
