@@ -90,8 +90,9 @@ def test_races_are_found_although_the_job_ends(mpi: Mpi, hpcdiag: Hpcdiag) -> No
     assert causes == {line_of(WILDCARDS, f"// {mark}"): mark.split(",")[0] for mark in marks}
 
 
-def test_race_explains_its_deadlock(any_mpi: Mpi, hpcdiag: Hpcdiag) -> None:
-    launch = any_mpi.launch(3, any_mpi.compile(WILDCARDS), "starved")
+@pytest.mark.parametrize("waits_in", [[], ["probe"]], ids=["receive", "probe"])
+def test_race_explains_its_deadlock(any_mpi: Mpi, hpcdiag: Hpcdiag, waits_in: list[str]) -> None:
+    launch = any_mpi.launch(3, any_mpi.compile(WILDCARDS), "starved", *waits_in)
     report = hpcdiag.run(launch, "--hang-timeout", "0.3", status=124).report
     race = report.finding("message-race")
     assert race["site"]["line"] == line_of(WILDCARDS, "// starved")

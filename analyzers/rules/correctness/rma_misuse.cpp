@@ -182,7 +182,7 @@ std::vector<Link> links_of(const Finding& finding) {
   // The rank that dies of a stray access, or waits for an epoch to end, is often another one.
   constexpr auto kAny = Link::Match::kAnyRanks;
   if (cause == "outside-window" || cause == "memory-freed" || cause == "datatypes")
-    return {explains("mpi-error", kAny), explains("crash", kAny), explains("aborted"),
+    return {explains("mpi-error", kAny), explains("crash", kAny), explains("aborted", kAny),
             explains("missing-finalize", kAny)};
   return {explains("mpi-error"),
           explains("crash", cause == "left-open" ? kAny : Link::Match::kSharedRanks),

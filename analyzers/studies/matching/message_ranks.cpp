@@ -27,6 +27,8 @@ class RankReader {
     }
     read_wildcards();
     read_tallies();
+    for (const auto& thread : process_.records<format::MpiThreadRecord>())
+      read_waiting_probe(thread);
     pool_excess_envelopes();
     if (process_.records<format::MpiThreadRecord>().size() == 1) {  // others may have sent
       for (const auto& rival : process_.records<format::MpiRivalRecord>()) read_rival(rival);
@@ -68,6 +70,18 @@ class RankReader {
                                    communicator_name(record.communicator)});
     }
     taken_.resize(result_.wildcards.size());
+  }
+
+  // A probe that waits has no tally.
+  void read_waiting_probe(const format::MpiThreadRecord& thread) {
+    const auto* site = process_.record<format::MpiSiteRecord>(thread.current_site);
+    const auto* on = process_.record<format::MpiCommunicatorRecord>(thread.communicator);
+    if (site == nullptr || on == nullptr || thread.source < 0 || thread.receive_tag < 0) return;
+    if (const format::MpiFunction& function = process_.function(*site);
+        function.is_probe() && !function.is_poll()) {
+      result_.waiting_probes[{rank_, thread.source, on->identity, thread.receive_tag}] =
+          call_key(thread.current_site);
+    }
   }
 
   Tally tally_of(const MpiTallyRecord& record) {
@@ -139,8 +153,10 @@ class RankReader {
       count += record->count;
       last = std::max(last, record->last);
       if ((record->flags & MpiTallyRecord::kUnordered) != 0) side.is_ordered = false;
-      if (record->wildcard < taken_.size())
+      if (record->wildcard < taken_.size()) {
         taken_[record->wildcard][envelope.peer] += record->count;
+        rooms_[record->wildcard].insert(record->first_bytes);
+      }
       if ((record->flags & MpiTallyRecord::kWithdrawn) != 0) {
         side.withdrawn += record->count;
       } else {
@@ -193,16 +209,51 @@ class RankReader {
     return race;
   }
 
+  struct Taken {
+    std::set<int> sources;
+    std::set<uint32_t> rooms;
+    uint64_t messages = 0;
+
+    // After a matching probe the room may follow the message, so one alone says nothing.
+    bool is_uniform_unlike(const Taken& other) const {
+      return messages > 1 && rooms.size() == 1 && !other.rooms.empty() &&
+             !other.rooms.contains(*rooms.begin());
+    }
+  };
+
+  // A loop that the compiler has unrolled has several sites for one line.
+  Taken taken_on_line_of(const Wildcard& wildcard) const {
+    Taken taken;
+    for (size_t at = 0; at < taken_.size(); ++at) {
+      const Wildcard& each = result_.wildcards[at];
+      if (each.call != wildcard.call || each.communicator != wildcard.communicator ||
+          each.source != wildcard.source || each.tag != wildcard.tag) {
+        continue;
+      }
+      for (const auto& [source, count] : taken_[at]) {
+        taken.sources.insert(source);
+        taken.messages += count;
+      }
+      if (const auto rooms = rooms_.find(at); rooms != rooms_.end())
+        taken.rooms.insert(rooms->second.begin(), rooms->second.end());
+    }
+    return taken;
+  }
+
   // Two wildcards in a row are harmless if they expect the same thing, or have one sender.
   bool expect_other_data(const format::MpiRivalRecord& record) const {
     const uint32_t first = record.wildcard;
     const uint32_t second = record.rival_wildcard;
     const Wildcard& earlier = result_.wildcards[first];
     const Wildcard& later = result_.wildcards[second];
-    std::map<int, uint64_t> sources = taken_[first];
-    sources.insert(taken_[second].begin(), taken_[second].end());
+    const Taken by_earlier = taken_on_line_of(earlier);
+    const Taken by_later = taken_on_line_of(later);
+    std::set<int> sources = by_earlier.sources;
+    sources.insert(by_later.sources.begin(), by_later.sources.end());
     if (sources.size() < 2) return false;
     if (earlier.tag != later.tag || later.source != format::kAnyPeer || record.has_other_size != 0)
+      return true;
+    if (by_earlier.is_uniform_unlike(by_later) || by_later.is_uniform_unlike(by_earlier))
       return true;
     const Tally as_sent{.signature = later.signature, .least_bytes = 1};
     if (fit_of(catalog_, as_sent, {.signature = earlier.signature}) == Fit::kDiffers) return true;
@@ -260,6 +311,7 @@ class RankReader {
   std::map<uint32_t, uint64_t> calls_;
   std::map<uint64_t, uint64_t> names_;
   std::vector<std::map<int, uint64_t>> taken_;  // each wildcard's messages, by source
+  std::map<size_t, std::set<uint32_t>> rooms_;  // that each had for a source's first message
   std::set<std::pair<Envelope, bool>> partial_;
   RankMessages result_;
 };

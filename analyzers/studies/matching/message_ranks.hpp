@@ -57,8 +57,9 @@ struct RankMessages {
   std::vector<Race> races;
   std::vector<Race> exchange_races;  // these hold only if their sources send first too
   std::map<uint64_t, Exchange> exchanges;
-  std::set<uint64_t> untyped_calls;  // whose signature is unknown
-  bool is_exact = true;              // else it has nothing
+  std::map<Envelope, uint64_t> waiting_probes;  // their calls
+  std::set<uint64_t> untyped_calls;             // whose signature is unknown
+  bool is_exact = true;                         // else it has nothing
 };
 
 RankMessages read_messages(const Process& process, Symbols& symbols, int rank, Catalog& catalog);

@@ -51,8 +51,8 @@ std::optional<Mismatch> misfit_of(const Catalog& catalog, const StoppedRank& ran
 
 bool StoppedRank::needs(const Catalog& catalog, const Envelope& envelope, const Side& sends,
                         const Side& receives) const {
-  const bool is_settled =
-      sends.total() == receives.total() && is_exact(sends) && is_exact(receives);
+  const bool is_settled = sends.total() == receives.total() && is_exact(sends) &&
+                          is_exact(receives) && !waiting_probes.contains(envelope);
   return std::ranges::any_of(wildcards, [&](const Wildcard& wildcard) {
     return wildcard.matches(envelope) &&
            (!is_settled || (wildcard.unsettled != 0 && !is_blocking(catalog, wildcard)));
@@ -71,10 +71,14 @@ std::optional<Race> StoppedRank::starved_receive() const {
   for (const auto& [starved, sides] : envelopes) {
     const auto& [sends, receives] = sides;
     const auto waiting = std::ranges::max_element(receives.tallies, {}, &Tally::last);
-    if (receives.total() <= sends.total() || !sends.has_moved_on || !is_exact(receives)) continue;
+    const auto probe = waiting_probes.find(starved);
+    const bool probes = probe != waiting_probes.end();
+    if (receives.total() + (probes ? 1 : 0) <= sends.total() || !sends.has_moved_on ||
+        !is_exact(receives))
+      continue;
     const auto named =
         std::ranges::find(receives.tallies, format::MpiTallyRecord::kNoWildcard, &Tally::wildcard);
-    if (named == receives.tallies.end()) continue;
+    if (!probes && named == receives.tallies.end()) continue;
     for (const Tally& thief : receives.tallies) {
       if (thief.wildcard >= wildcards.size()) continue;
       const Wildcard& wildcard = wildcards[thief.wildcard];
@@ -86,7 +90,8 @@ std::optional<Race> StoppedRank::starved_receive() const {
       Race race;
       race.kind = Race::Kind::kStarved;
       race.wildcard = wildcard.call;
-      race.rival = (waiting->wildcard == named->wildcard ? waiting : named)->call;
+      race.rival =
+          probes ? probe->second : (waiting->wildcard == named->wildcard ? waiting : named)->call;
       race.receivers.add(race.rank = starved.receiver);
       race.sources.add(race.source = left->first.sender);
       race.taken_from.add(race.other_source = starved.sender);

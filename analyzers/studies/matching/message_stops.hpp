@@ -14,10 +14,12 @@ struct StoppedRank {
   // rank for one that was too long. No sender's messages may be in the pool.
   std::optional<Mismatch> misfit_wildcard(const Catalog& catalog) const;
 
-  // A receive whose message a wildcard has taken, while one that it could have taken is left.
+  // A receive or probe whose message a wildcard has taken, while one that it could have taken is
+  // left.
   std::optional<Race> starved_receive() const;
 
   std::vector<Wildcard> wildcards;
+  std::map<Envelope, uint64_t> waiting_probes;          // their calls
   std::map<Envelope, std::pair<Side, Side>> envelopes;  // their sends and receives
 };
 

@@ -48,7 +48,8 @@ class World {
     if (!own.pool.empty()) pooling_.add(rank);
     if (process.mpi_state() != format::MpiState::kFinalized) {
       unfinished_.add(rank);
-      if (!own.wildcards.empty()) stopped_[rank].wildcards = std::move(own.wildcards);
+      if (!own.wildcards.empty())
+        stopped_[rank] = {std::move(own.wildcards), std::move(own.waiting_probes), {}};
     }
     for (const auto& site : process.records<format::MpiSiteRecord>()) {
       const format::MpiFunction& function = process.function(site);

@@ -139,7 +139,8 @@ void RaceWatch::took(const WildcardCall& call, const Transfer& arrived,
   if (wildcard.taken < kMostWatchedMessages && !call.only_probes) {
     if (latest_.wildcard != &wildcard && could_take(latest_.wildcard, arrived) &&
         !latest_.only_probes && latest_.posted_at < call.posted_at &&
-        (latest_.buffer != call.buffer || latest_message_.bytes != arrived.bytes ||
+        (latest_.buffer != call.buffer || call.buffer == 0 ||
+         latest_message_.bytes != arrived.bytes ||
          latest_.wildcard->record->tag != wildcard.record->tag) &&
         was_silent_since_latest()) {
       record(*latest_.wildcard, latest_message_.peer, arrived);

@@ -1,4 +1,4 @@
-// usage: wildcards safe | ordered | racy | starved
+// usage: wildcards safe | ordered | racy | starved [probe]
 //
 // On 3 ranks. A comment names the cause on each wildcard that races.
 #include <mpi.h>
@@ -139,10 +139,11 @@ static void racy(void) {
   }
 }
 
-static void starved(void) {
+static void starved(int probes) {
   both_send(1);
   if (rank != 0) return;
   MPI_Recv(data, 1, MPI_INT, ANY, 1, WORLD, &status);  // starved
+  if (probes) MPI_Probe(status.MPI_SOURCE, 1, WORLD, IGNORE);
   receive_from(status.MPI_SOURCE, 1);
 }
 
@@ -161,7 +162,7 @@ int main(int argc, char** argv) {
   }
   if (strcmp(argv[1], "ordered") == 0) ordered_by_senders();
   if (strcmp(argv[1], "racy") == 0) racy();
-  if (strcmp(argv[1], "starved") == 0) starved();
+  if (strcmp(argv[1], "starved") == 0) starved(argc > 2);
   MPI_Finalize();
   return 0;
 }
