@@ -25,8 +25,6 @@ constexpr auto kNullHandles = std::to_array<std::string_view>(
     {"MPI_REQUEST_NULL", "MPI_REQUEST_NULL", "MPI_MESSAGE_NULL", "MPI_COMM_NULL", "MPI_GROUP_NULL",
      "MPI_DATATYPE_NULL", "MPI_OP_NULL", "MPI_INFO_NULL", "MPI_WIN_NULL", "MPI_FILE_NULL",
      "MPI_SESSION_NULL"});
-constexpr auto kThreadLevels = std::to_array<std::string_view>(
-    {"MPI_THREAD_SINGLE", "MPI_THREAD_FUNNELED", "MPI_THREAD_SERIALIZED", "MPI_THREAD_MULTIPLE"});
 
 class Wording {
  public:
@@ -140,7 +138,7 @@ class Wording {
       case kNoRoomForOverhead:
         return buffered_send_words();
       default:
-        return request_words().value_or(order_words());
+        return request_words().value_or(words_for_order(fault_));
     }
   }
 
@@ -277,63 +275,6 @@ class Wording {
                  "Call MPI_Start on the request before each wait.", made}};
       default:
         return std::nullopt;
-    }
-  }
-
-  ArgumentWords order_words() const {
-    const std::string_view level = name_in(kThreadLevels, value_);
-    const std::string started = fault_.other.function + " set the level";
-    using enum ArgumentFault;
-    switch (static_cast<ArgumentFault>(fault_.kind)) {
-      case kBeforeInit:
-        return {"before-init", function_ + " is called before MPI_Init",
-                "Call MPI_Init first. The constructor of a global object runs before it."};
-      case kAfterFinalize:
-        return {"after-finalize",
-                function_ + (traits_.action == format::Action::kFinalize
-                                 ? " is called a second time"
-                                 : " is called after MPI_Finalize"),
-                "Call MPI_Finalize once, after all other MPI calls. Look for destructors and exit "
-                "handlers that run later; they can ask MPI_Finalized.",
-                "MPI was finalized"};
-      case kSecondInit:
-        return {"second-init", function_ + " is called a second time",
-                "Initialize MPI once, even after MPI_Finalize. A library can ask MPI_Initialized.",
-                "MPI was initialized"};
-      case kOffMainThread:
-        // Both MPIs answer a query from any thread.
-        return {
-            "thread-level",
-            fmt::format("{} is called off the main thread, under {}", function_, level),
-            "Call it on the thread that initialized MPI (`omp master`, not `omp single`), or ask "
-            "MPI_Init_thread for MPI_THREAD_MULTIPLE and check what it provides.",
-            started, fault_.call.function.empty() ? Severity::kWarning : Severity::kError};
-      case kLevelNotAskedFor:
-        return {"thread-level",
-                fmt::format("{} is called off the main thread, though only {} was asked for",
-                            function_, level),
-                fmt::format("Ask for the level that the program needs. This MPI gave {}; another "
-                            "may not.",
-                            name_in(kThreadLevels, detail_)),
-                started, Severity::kNote};
-      case kInParallelRegion:
-        return {"thread-level",
-                function_ + " is called inside an OpenMP region, under MPI_THREAD_SINGLE",
-                "Ask MPI_Init_thread for MPI_THREAD_FUNNELED.", started, Severity::kNote};
-      case kConcurrentCalls:
-        return {"thread-level",
-                fmt::format("{} is called while another thread is in {}, under {}", function_,
-                            fault_.other.function, level),
-                traits_.action == format::Action::kFinalize
-                    ? "Join the other threads before MPI_Finalize."
-                    : "Guard every MPI call with one lock, or ask for MPI_THREAD_MULTIPLE.",
-                "the other thread's call"};
-      case kFinalizeOffMain:
-        return {"thread-level", "MPI_Finalize is called off the main thread",
-                "Finalize on the thread that initialized MPI.", "MPI was initialized"};
-      default:
-        return {"unknown", function_ + " has an invalid argument",
-                "Read this capture with the version of hpcdiag that recorded it."};
     }
   }
 

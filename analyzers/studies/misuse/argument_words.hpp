@@ -18,5 +18,7 @@ struct ArgumentWords {
 const std::string& function_of(const Fault& fault);
 
 ArgumentWords words_for_argument(const Fault& fault);
+// Its part for MPI_Init, MPI_Finalize and the thread level.
+ArgumentWords words_for_order(const Fault& fault);
 
 }  // namespace hpcdiag::misuse
