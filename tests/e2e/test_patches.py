@@ -61,9 +61,10 @@ def test_the_edit_cures_the_sample(hpcdiag, request, name):
     sarif = json.loads(hpcdiag("report", recording.capture, "--format", "sarif").expect(0).stdout)
     fixes = [fix for result in sarif["runs"][0]["results"] if result["ruleId"] == sample.rule
              for fix in result.get("fixes", [])]
-    assert [fixed_by_sarif(before, fix) for fix in fixes] == [patched(before, patch)] * PATCHED[name]
+    after = patched(before, patch)
+    assert [fixed_by_sarif(before, fix) for fix in fixes] == ([after] if PATCHED[name] else [])
 
-    sample.source.write_text(patched(before, patch))
+    sample.source.write_text(after)
     cured = hpcdiag.run(sample.command(mpi), "--verify").report
     assert cured.status(sample.rule) == "passed"
     assert cured.findings(severity="error") == []
