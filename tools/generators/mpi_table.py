@@ -182,7 +182,7 @@ def described_parameters(function: Function) -> Iterator[Tuple[str, str, Optiona
         if ":" in word:
             check = word.partition(":")[2]
         else:
-            check = {"+": "pointer", "-": "to_free"}.get(word[0]) or ROLE_CHECKS.get(word, "none")
+            check = {"+": "pointer", "-": "to_free"}.get(word[0], ROLE_CHECKS.get(word, "none"))
             name = ROLE_NAMES.get(word, word.lstrip("+-"))
         check, *length = re.findall(r"\w+", check)
         yield name, check, names.index(length[0]) if length else None

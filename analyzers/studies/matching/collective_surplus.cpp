@@ -73,7 +73,7 @@ std::vector<const Calls*> Surplus::of(int side) const {
     if (sums.positions.plain != 0 && has_surplus(side, by_kind_.at(kind_of(*calls))))
       found.push_back(calls);
   }
-  std::ranges::stable_partition(found, [&](const Calls* calls) {
+  std::stable_partition(found.begin(), found.end(), [&](const Calls* calls) {
     return has_surplus(side, by_kind_and_line_.at({kind_of(*calls), line_of(*calls)}));
   });
   return found;

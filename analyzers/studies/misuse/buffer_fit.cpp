@@ -111,7 +111,7 @@ class Judge {
       holders_.clear();
     }
     if (std::ranges::none_of(holders_, &Variable::in_scope)) holders_.clear();
-    std::ranges::stable_partition(holders_, &Variable::in_scope);
+    std::stable_partition(holders_.begin(), holders_.end(), std::mem_fn(&Variable::in_scope));
   }
 
   // With `repeats`, the variable is one element of an array, and only the first ones are compared.

@@ -77,11 +77,12 @@ Pending add_pending(const Pending& access, bool is_kept) {
 }
 
 void complete_pending(const Window& window, int target, bool only_locally) {
-  pending_count -=
-      std::ranges::remove_if(std::span(pending.begin(), pending_count), [&](const Pending& access) {
-        return access.window == &window && (target == kAllTargets || access.target == target) &&
-               (access.has_result || !only_locally);
-      }).size();
+  const auto is_completed = [&](const Pending& access) {
+    return access.window == &window && (target == kAllTargets || access.target == target) &&
+           (access.has_result || !only_locally);
+  };
+  pending_count = std::remove_if(pending.begin(), pending.begin() + pending_count, is_completed) -
+                  pending.begin();
   complete_locked_accesses(window.record->identity, target);
 }
 

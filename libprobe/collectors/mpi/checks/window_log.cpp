@@ -101,9 +101,8 @@ void complete_locked_accesses(uint64_t window, int target) {
 }
 
 void drop_complete_accesses() {
-  const auto dropped =
-      std::ranges::remove_if(std::span(held).first(held_count), &Held::is_complete);
-  held_count -= dropped.size();
+  const auto is_complete = [](const Held& access) { return access.is_complete; };
+  held_count = std::remove_if(held.begin(), held.begin() + held_count, is_complete) - held.begin();
 }
 
 void drop_accesses_until_collective() {
