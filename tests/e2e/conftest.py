@@ -5,7 +5,8 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support.hpcdiag import Hpcdiag  # noqa: E402
-from support.mpi import NAMES, find_mpi, installed_mpis, launch_environment  # noqa: E402
+from support.mpi import (FOR_FAILING_JOBS, NAMES, find_mpi, installed_mpis,  # noqa: E402
+                         launch_environment)
 from support.paths import Unavailable  # noqa: E402
 from support.schemas import validated  # noqa: E402
 from support.skips import (pytest_addoption, pytest_make_collect_report,  # noqa: E402, F401
@@ -21,6 +22,13 @@ class ValidatedHpcdiag(Hpcdiag):
 def _launch_environment():
     with launch_environment():
         yield
+
+
+@pytest.fixture
+def failing_jobs(monkeypatch):
+    """For tests in which a rank may abort."""
+    for name, value in FOR_FAILING_JOBS.items():
+        monkeypatch.setenv(name, value)
 
 
 @pytest.fixture(params=NAMES)

@@ -8,6 +8,8 @@ from support.misuse.trials import faults_in
 from support.paths import ROOT
 from support.process import run
 
+pytestmark = pytest.mark.usefixtures("failing_jobs")
+
 SOURCE = ROOT / "tests/e2e/programs/mpi/arguments.c"
 LINES = SOURCE.read_text().splitlines()
 

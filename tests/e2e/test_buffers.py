@@ -7,6 +7,8 @@ import pytest
 from support.paths import ROOT
 from support.process import run
 
+pytestmark = pytest.mark.usefixtures("failing_jobs")
+
 FOLDER = ROOT / "tests/e2e/programs/buffers"
 RULES = ("buffer-in-use", "buffer-mismatch")
 

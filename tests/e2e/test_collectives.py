@@ -5,6 +5,8 @@ import pytest
 from support.paths import ROOT
 from support.synthetic import generate
 
+pytestmark = pytest.mark.usefixtures("failing_jobs")
+
 RULE = "collective-mismatch"
 FOLDER = ROOT / "tests" / "e2e" / "programs" / "collectives"
 MISMATCHES = FOLDER / "mismatches.c"

@@ -13,6 +13,8 @@ from support.paths import HPCDIAG, ROOT, SYSTEM_PYTHON, Unavailable
 from support.process import run
 from support.synthetic import generate
 
+pytestmark = pytest.mark.usefixtures("failing_jobs")
+
 PROGRAMS = ROOT / "tests" / "e2e" / "programs"
 C, CPP, FORTRAN, PYTHON = (PROGRAMS / f"failing.{suffix}" for suffix in ("c", "cpp", "f90", "py"))
 FLAGS = {C: ("-O0", "-fopenmp", "-fstack-protector-strong", "-lm"), CPP: ("-O0",),

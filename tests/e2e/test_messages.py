@@ -8,6 +8,8 @@ from support.hpcdiag import Hpcdiag, Json, Report
 from support.mpi import Mpi
 from support.source import line_of
 
+pytestmark = pytest.mark.usefixtures("failing_jobs")
+
 PROGRAMS = Path(__file__).parent / "programs" / "mpi"
 SIGNATURES = PROGRAMS / "signatures.c"
 WILDCARDS = PROGRAMS / "wildcards.c"

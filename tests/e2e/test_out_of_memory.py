@@ -10,6 +10,8 @@ from support.paths import HPCDIAG, SYSTEM_PYTHON, Unavailable
 from support.process import run
 from support.source import line_of
 
+pytestmark = pytest.mark.usefixtures("failing_jobs")
+
 PROGRAMS = Path(__file__).parent / "programs" / "memory"
 EXHAUST = PROGRAMS / "exhaust.cpp"
 FILL = PROGRAMS / "fill.c"

@@ -132,9 +132,9 @@ def test_a_hang_in_a_repeat_is_diagnosed(hpcdiag, mpi):
     recording, _, _ = record(hpcdiag, mpi.launch(1, program(mpi), "stuck"),
                              "--hang-timeout", "1", status=None)
     finding = recording.report.finding("deadlock")
-    assert finding["site"]["line"] == line_of(SOURCE, "waits for ever")
+    assert finding["site"]["line"] == line_of(SOURCE, "never matched") - 1
     assert finding["evidence"]["wanted_tag"] == 77
-    assert f"MPI_Irecv at repeats.c:{line_of(SOURCE, 'never matched') - 1}" in str(finding)
+    assert f"MPI_Waitall at repeats.c:{line_of(SOURCE, 'waits for ever')}" in str(finding)
 
 
 def test_the_log_has_the_last_calls_and_their_arguments(hpcdiag, mpi):

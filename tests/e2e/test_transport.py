@@ -54,7 +54,7 @@ def test_killed_job_names_its_transport(hpcdiag, openmpi):
 
 @pytest.mark.exclusive
 def test_tcp_bytes_are_counted_once_and_the_remedy_ends_them(hpcdiag, openmpi):
-    steps, message_bytes = 1000, 1 << 18
+    steps, message_bytes = 4000, 1 << 18
     recording = record(hpcdiag, openmpi, "large", steps, options=TCP)
     finding = recording.report.finding("slow-transport")
     assert finding["site"]["line"] == line("ring")

@@ -9,6 +9,8 @@ from support.hpcdiag import Hpcdiag, Report
 from support.mpi import Mpi
 from support.misuse.trials import ENVIRONMENT
 
+pytestmark = pytest.mark.usefixtures("failing_jobs")
+
 SOURCE = Path(__file__).parent / "programs" / "mpi" / "windows.c"
 CORRECT = ["correct_fences", "correct_turns", "correct_windows", "correct_dynamic"]
 FATAL = ["not_in_group", "request_under_fence", "locked_twice", "wait_without_post", "negative",

@@ -88,6 +88,13 @@ void describe_limits() {
   publish(record, Table<MemoryLimitsRecord>::append(limits, format::Evidence::kMemory).record);
 }
 
+void update_ulimits() {
+  if (observe(record) == nullptr) return;
+  const format::Ulimits now = read_ulimits({});
+  publish(record->ulimits.address_space, now.address_space);
+  publish(record->ulimits.data, now.data);
+}
+
 void sample_limits(const Sizes& sizes) {
   if (observe(record) == nullptr) return;
   record->ulimits = read_ulimits(sizes);

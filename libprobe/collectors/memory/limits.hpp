@@ -7,5 +7,6 @@ namespace hpcdiag::probe::memory {
 
 void describe_limits();                  // from the `file_created` hook
 void sample_limits(const Sizes& sizes);  // from the `sample` hook
+void update_ulimits();                   // in a signal handler: the job may just have set them
 
 }  // namespace hpcdiag::probe::memory

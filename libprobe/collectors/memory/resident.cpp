@@ -28,7 +28,13 @@ void sample_memory() {
   memory::sample_limits(sizes);
 }
 
-HPCDIAG_COLLECTOR kMemory{.file_created = memory::describe_limits, .sample = sample_memory};
+// An uncaught bad_alloc aborts.
+void before_fault(const CaughtSignal& caught) {
+  if (caught.number == SIGABRT) memory::update_ulimits();
+}
+
+HPCDIAG_COLLECTOR kMemory{
+    .file_created = memory::describe_limits, .sample = sample_memory, .fault_signal = before_fault};
 
 }  // namespace
 }  // namespace hpcdiag::probe

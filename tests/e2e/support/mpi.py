@@ -36,6 +36,10 @@ _SETTINGS = {
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
 }
 
+# Open MPI 4.1's mpirun often hangs or crashes, with or without hpcdiag, if a rank
+# aborts while another waits in MPI_Finalize. With this none waits there.
+FOR_FAILING_JOBS = {"OMPI_MCA_async_mpi_finalize": "1"}
+
 
 @contextlib.contextmanager
 def launch_environment() -> Iterator[None]:

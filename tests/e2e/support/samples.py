@@ -9,7 +9,7 @@ from typing import Optional
 from .compiler import LANGUAGES, compile_program
 from .expectations import Expectation
 from .hpcdiag import Hpcdiag, Recording
-from .mpi import NAMES, Mpi
+from .mpi import FOR_FAILING_JOBS, NAMES, Mpi
 from .paths import ROOT, SAMPLES, SYSTEM_PYTHON, Unavailable
 from .process import Word, run
 
@@ -83,7 +83,9 @@ class Sample:
 
     def environment(self, mpi: Optional[Mpi]) -> dict[str, Optional[str]]:
         settings = (word.partition("=") for word in self.words("env", mpi))
-        return {name: value if equals else None for name, equals, value in settings}
+        own = {name: value if equals else None for name, equals, value in settings}
+        may_abort = self.words("status", mpi) not in ([], ["0"], ["124"])
+        return {**FOR_FAILING_JOBS, **own} if may_abort else own
 
     def command(self, mpi: Optional[Mpi]) -> list[Word]:
         """Builds the program, and gives the command that runs it."""

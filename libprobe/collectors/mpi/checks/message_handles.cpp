@@ -7,6 +7,8 @@ constexpr size_t kMostHandles = 65536;  // MPI reuses them, so this is how many 
 
 struct Held {
   OpenTransfer message;
+  SpinLock lock{
+      LockLevel::kTable};  // for a persistent request's, whose handle any thread may reuse
   // MPI may give the handle to another thread before the wrapper that ended it gets here.
   std::atomic<uint32_t> holders{0};
   std::atomic<bool> is_confused{false};
@@ -35,15 +37,19 @@ Held* find_or_add(ObjectKind kind, Handle handle) {
 }  // namespace
 
 void prepare(Handle request, const OpenTransfer& message) {
-  if (Held* held = find_or_add(ObjectKind::kPersistentRequest, request)) held->message = message;
+  Held* held = find_or_add(ObjectKind::kPersistentRequest, request);
+  if (held == nullptr) return;
+  const LockedInCall locked(held->lock);
+  held->message = message;
 }
 
 bool find_prepared(Handle request, OpenTransfer& message) {
-  const Held* held = find_held(ObjectKind::kPersistentRequest, request);
+  Held* held = find_held(ObjectKind::kPersistentRequest, request);
   if (held == nullptr) {
     __atomic_fetch_add(&tally_doubts().lost, 1, __ATOMIC_RELAXED);
     return false;
   }
+  const LockedInCall locked(held->lock);
   message = held->message;
   return true;
 }

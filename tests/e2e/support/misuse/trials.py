@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Iterator, NamedTuple, Optional
 
 from ..hpcdiag import Hpcdiag, Json, Report
-from ..mpi import Mpi
+from ..mpi import FOR_FAILING_JOBS, Mpi
 from ..process import Word
 from . import arguments, matching, memory
 from .calls import PROTOTYPES
@@ -19,7 +19,7 @@ RULES = sorted({case.rule for case in CASES})
 CASES_IN_A_PROGRAM = 100
 HANG_TIMEOUT_S = "1"
 # Debian leaves Open MPI no way to make a window on the job's own memory without a single copy.
-ENVIRONMENT = {"OMPI_MCA_osc": "pt2pt"}
+ENVIRONMENT = {"OMPI_MCA_osc": "pt2pt", **FOR_FAILING_JOBS}
 
 
 class Trial(NamedTuple):

@@ -17,7 +17,7 @@ struct Limits {
   uint32_t of_site;  // for each of its buffers
   size_t in_all;
 };
-constexpr Limits kDefaultLimits{3, 96};
+constexpr Limits kDefaultLimits{3, 40};
 constexpr Limits kVerifyLimits{32, 2048};
 constexpr uint32_t kSpareForOverruns = 4;  // of a heap block, past those limits
 
