@@ -140,7 +140,8 @@ def test_python(hpcdiag, openmpi, how, launch, rule, words):
         assert "ValueError" in private and "too few" not in private
 
 
-def test_sys_exit_on_one_rank_explains_the_deadlock(hpcdiag, openmpi):
+def test_sys_exit_on_one_rank_explains_the_deadlock(hpcdiag, openmpi, monkeypatch):
+    monkeypatch.delenv("OMPI_MCA_async_mpi_finalize")  # the rank must wait in MPI_Finalize
     job = hpcdiag.run(openmpi.launch(2, openmpi.python(), PYTHON, "exit"),
                       "--hang-timeout", "0.5", status=124)
     assert "sys.exit" in assert_blames(job.report, "aborted", PYTHON, "exit")["summary"]

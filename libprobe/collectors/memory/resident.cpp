@@ -5,6 +5,7 @@
 #include "libprobe/process/collector.hpp"
 #include "libprobe/process/process.hpp"
 #include "libprobe/process/sampler.hpp"
+#include "libprobe/process/watched_signals.hpp"
 #include "libprobe/writer/series.hpp"
 
 namespace hpcdiag::probe {
