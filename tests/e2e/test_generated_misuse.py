@@ -5,13 +5,10 @@ from support.misuse.trials import Program, all_trials, programs_of, sample
 SEED = 1
 FAULTY_OF_EACH_RULE = 2
 TWINS_OF_EACH_RULE = 4
-# The rule's page states this limit, and the benchmark counts its misses.
-LIMIT = "message-race: Mrecv"
 
 
 def programs(hpcdiag, mpi, each_rule, optimization):
-    within_reach = [trial for trial in all_trials(mpi.name) if not str(trial).startswith(LIMIT)]
-    for trials in programs_of(sample(within_reach, each_rule, SEED)):
+    for trials in programs_of(sample(all_trials(mpi.name), each_rule, SEED)):
         yield trials, Program(trials, mpi, hpcdiag, optimization)
 
 
